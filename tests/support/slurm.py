@@ -1,0 +1,136 @@
+"""A real Slurm cluster of one or two nodes, each a Namespace, with its files in their usual places."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shlex
+import subprocess
+from typing import Any, Mapping, Optional
+
+from .namespace import Argv, Namespace
+from .namespace_cgroups import cgroup_version
+from .namespace_wait import wait_until
+
+MEMLOCK_64K = {"memlock": "65536:65536"}
+MEMLOCK_8M = {"memlock": "8388608:8388608"}
+
+SETTINGS = {
+    "ClusterName": "test",
+    "SlurmctldHost": "n1",
+    "SlurmUser": "root",
+    "StateSaveLocation": "/var/spool/slurmctld",
+    "SlurmdSpoolDir": "/var/spool/slurmd",
+    "SlurmdParameters": "config_overrides",
+    "SelectType": "select/cons_tres",
+    "SelectTypeParameters": "CR_CPU",
+    "SchedulerParameters": "batch_sched_delay=0,sched_min_interval=0,sched_interval=1",
+    "TaskPlugin": "task/none",
+    "MpiDefault": "none",
+    "MailProg": "/bin/true",
+    "ReturnToService": "2",
+    "MessageTimeout": "60",
+    "MaxTasksPerNode": "4096",
+    "KillWait": "1",
+}
+
+
+class Slurm:
+    """`node` is n1 (10.1.0.1 on eth0), which also runs the controller; `nodes[1]` is n2 (10.1.0.2).
+
+    cgroups: whether jobs get cgroups, of the version that cgroup_version() gives.
+    limits: slurmd's, as for Namespace.popen. Jobs of root get no CAP_IPC_LOCK, so memlock binds them too.
+    cpus: how many CPUs a node claims, which may be more than it has.
+    settings: added to slurm.conf.
+    """
+
+    def __init__(self, *, cgroups: bool = True, limits: Optional[Mapping[str, object]] = None, nodes: int = 1,
+                 cpus: Optional[int] = None, settings: Optional[Mapping[str, str]] = None) -> None:
+        if nodes not in (1, 2):
+            raise ValueError("a cluster has one or two nodes")
+        self._slurmd: dict[Namespace, subprocess.Popen[Any]] = {}
+        with contextlib.ExitStack() as stack:
+            self.nodes = [stack.enter_context(Namespace(f"n{number + 1}")) for number in range(nodes)]
+            self.node = self.nodes[0]
+            # Slurm cannot resolve any name on a machine that has only a loopback address.
+            peer = (self.nodes[1], "10.1.0.2/24") if nodes == 2 else (None, None)
+            self.node.add_interface("eth0", "10.1.0.1/24", *peer)
+            self._configure(cgroups and cgroup_version() is not None, cpus or os.cpu_count() or 1,
+                            settings or {})
+            self._start_munge()
+            self.node.daemon(["slurmctld", "-D", "-i"], "slurmctld.log")
+            wait_until(lambda: self.node.sh("ss -Hltn sport = 6817"), "slurmctld to listen", self.logs)
+            self.start_slurmd(limits)
+            self._cleanup = stack.pop_all()
+
+    def __enter__(self) -> Slurm:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._cleanup.close()
+
+    def _configure(self, cgroups: bool, cpus: int, settings: Mapping[str, str]) -> None:
+        tracker = "proctrack/cgroup" if cgroups else "proctrack/linuxproc"
+        lines = [f"{key}={value}" for key, value in {**SETTINGS, "ProctrackType": tracker, **settings}.items()]
+        lines += [f"NodeName={node.hostname} Sockets=1 CoresPerSocket={cpus}" for node in self.nodes]
+        lines += ["PartitionName=all Nodes=ALL Default=YES"]
+        for node in self.nodes:
+            node.write("/etc/slurm/slurm.conf", "\n".join(lines) + "\n")
+            node.write("/etc/slurm/cgroup.conf",
+                       f"CgroupPlugin=cgroup/{cgroup_version() or 'v1'}\nIgnoreSystemd=yes\n")
+            node.write("/etc/hosts", "127.0.0.1 localhost\n10.1.0.1 n1\n10.1.0.2 n2\n")
+            node.sh("mkdir /var/spool/slurmd /var/spool/slurmctld /run/munge")
+
+    def _start_munge(self) -> None:
+        key = os.urandom(64).hex()
+        for node in self.nodes:
+            node.write("/run/munge/key", key, mode=0o600)
+            node.daemon(["munged", "--foreground", "--force", "--key-file=/run/munge/key",
+                         "--seed-file=/run/munge/seed"], "munged.log")
+            wait_until(node.path("/run/munge/munge.socket.2").exists, "munged to listen", self.logs)
+
+    def logs(self) -> str:
+        return "".join(f"--- {node.hostname} {log.name}\n{log.read_text(errors='replace')[-3000:]}"
+                       for node in self.nodes for log in sorted(node.scratch.glob("*.log")))
+
+    def start_slurmd(self, limits: Optional[Mapping[str, object]] = None) -> None:
+        """Start slurmd on every node, after stopping the one that runs. Running jobs go on."""
+        self.stop_slurmd()
+        for node in self.nodes:
+            self._slurmd[node] = node.daemon(["setpriv", "--bounding-set=-ipc_lock", "slurmd", "-D"],
+                                             "slurmd.log", limits=limits)
+        for node in self.nodes:
+            wait_until(lambda: node.sh("ss -Hltn sport = 6818"), "slurmd to listen", self.logs)
+        wait_until(lambda: set(self.node.sh("sinfo -hN -o %t").split()) <= {"idle", "mix", "alloc"},
+                   "the nodes to register", self.logs)
+
+    def stop_slurmd(self) -> None:
+        while self._slurmd:
+            _, slurmd = self._slurmd.popitem()
+            slurmd.terminate()
+            slurmd.wait(timeout=60)
+
+    def srun(self, argv: Argv, *, user: bool = True, **options: Any) -> subprocess.CompletedProcess[str]:
+        """Run srun with these arguments to its end. Takes Namespace.run's options."""
+        return self.node.run(["srun", *argv], user=user, **options)
+
+    def sbatch(self, script: str, flags: str = "", *, user: bool = True, **options: Any) -> str:
+        """Submit a shell script and give its job id. Its output goes to job-ID.log in the node's scratch."""
+        submit = ["sbatch", "--parsable", "--output=job-%j.log", *shlex.split(flags), f"--wrap={script}"]
+        return self.node.run(submit, user=user, **options).stdout.strip()
+
+    def output(self, job_id: str) -> str:
+        log = self.node.scratch / f"job-{job_id}.log"
+        return log.read_text(errors="replace") if log.exists() else ""
+
+    def wait_for_output(self, job_id: str, text: str, count: int = 1, timeout: float = 120) -> None:
+        wait_until(lambda: self.output(job_id).count(text) >= count,
+                   f"job {job_id} to print {text!r} {count} times", self.logs, timeout)
+
+    def cancel_all(self) -> None:
+        """End every job and wait until the queue is empty."""
+        self.node.run(["scancel", "--partition=all"])
+        wait_until(lambda: not self.node.sh("squeue -h"), "the jobs to end", self.logs)
