@@ -1,0 +1,187 @@
+# The alerts on findings, with alerts.rules.yml loaded alone.
+rule_files: [alerts.rules.yml]
+evaluation_interval: 1m
+
+tests:
+  - name: the memlock alert follows the finding, and an RDMA node also pages
+    interval: 1m
+    input_series:
+      - {series: 'hpcvet_node_info{instance="rdma", class="c1"}', values: 1x10}
+      - {series: 'hpcvet_node_info{instance="plain", class="c1"}', values: 1x10}
+      - {series: 'hpcvet_daemon_memlock_limit_bytes{instance="rdma", daemon="slurmd", kind="soft"}', values: 8388608x10}
+      - {series: 'hpcvet_daemon_memlock_limit_bytes{instance="rdma", daemon="slurmd", kind="hard"}', values: 9e9x10}
+      - {series: 'hpcvet_daemon_memlock_limit_bytes{instance="plain", daemon="slurmd", kind="soft"}', values: 8388608x10}
+      - series: 'hpcvet_finding{instance="rdma", check="daemon-memlock-low", severity="critical", subject="slurmd"}'
+        values: 1x5 stale
+    alert_rule_test:
+      - {eval_time: 0m, alertname: HpcvetNodesCritical}
+      - {eval_time: 1m, alertname: HpcvetDaemonMemlockLow}
+      - eval_time: 1m
+        alertname: HpcvetNodesCritical
+        exp_alerts:
+          - exp_labels: {severity: critical, check: daemon-memlock-low, node_group: c1}
+            exp_annotations:
+              summary: Nodes have a fault that makes jobs fail.
+              description: >-
+                daemon-memlock-low is critical on 1 node(s) of group c1: rdma.
+                Run `hpcvet check` on one for the evidence and the fix.
+              runbook_url: file:///usr/share/doc/hpcvet/checks.md#daemon-memlock-low
+      - eval_time: 2m
+        alertname: HpcvetDaemonMemlockLow
+        exp_alerts:
+          - exp_labels: {severity: warning, finding_severity: critical, check: daemon-memlock-low,
+                         instance: rdma, node_group: c1, subject: slurmd}
+            exp_annotations:
+              summary: A daemon that launches jobs has a low locked-memory limit.
+              description: >-
+                slurmd on rdma was found with a low memlock limit, which its jobs inherit. The limit is now 8MiB.
+              runbook_url: file:///usr/share/doc/hpcvet/checks.md#daemon-memlock-low
+      - {eval_time: 2m, alertname: HpcvetNodeFinding}
+      - {eval_time: 6m, alertname: HpcvetDaemonMemlockLow}
+      - {eval_time: 6m, alertname: HpcvetNodesCritical}
+
+  - name: a warning does not page, and alerts even while the limit is unknown
+    interval: 1m
+    input_series:
+      - {series: 'hpcvet_node_info{instance="n1", class="c1", node_group="login"}', values: 1x5}
+      - series: 'hpcvet_finding{instance="n1", check="daemon-memlock-low", severity="warning", subject="pbs_mom"}'
+        values: 1x5
+    alert_rule_test:
+      - {eval_time: 5m, alertname: HpcvetNodesCritical}
+      - eval_time: 5m
+        alertname: HpcvetDaemonMemlockLow
+        exp_alerts:
+          - exp_labels: {severity: warning, finding_severity: warning, check: daemon-memlock-low,
+                         instance: n1, node_group: login, subject: pbs_mom}
+            exp_annotations:
+              summary: A daemon that launches jobs has a low locked-memory limit.
+              description: >-
+                pbs_mom on n1 was found with a low memlock limit, which its jobs inherit. The limit is now unknown.
+              runbook_url: file:///usr/share/doc/hpcvet/checks.md#daemon-memlock-low
+
+  - name: a job's low memlock is one ticket for all its nodes, and no page
+    interval: 1m
+    input_series:
+      - {series: 'hpcvet_node_info{instance="n1", class="c1"}', values: 1x5}
+      - {series: 'hpcvet_node_info{instance="n2", class="c2"}', values: 1x5}
+      - {series: 'hpcvet_job_memlock_limit_bytes{instance="n1", job_id="7"}', values: 65536x5}
+      - series: 'hpcvet_finding{instance="n1", check="job-memlock-low", severity="critical", job_id="7", cause="submitter"}'
+        values: 1x5
+      - series: 'hpcvet_finding{instance="n2", check="job-memlock-low", severity="warning", job_id="7", cause="submitter"}'
+        values: 1x5
+      - series: 'hpcvet_finding{instance="n2", check="job-memlock-low", severity="info", job_id="8", cause="submitter"}'
+        values: 1x5
+    alert_rule_test:
+      - {eval_time: 0m, alertname: HpcvetJobMemlockLow}
+      - eval_time: 1m
+        alertname: HpcvetJobMemlockLow
+        exp_alerts:
+          - exp_labels: {severity: warning, check: job-memlock-low, job_id: "7", cause: submitter}
+            exp_annotations:
+              summary: A job has a low locked-memory limit.
+              description: >-
+                Job 7 has a low memlock limit of 64kiB (cause: submitter) on 2 node(s), such as n1.
+                `journalctl HPCVET_JOB_ID=7` there has the evidence and the fix.
+              runbook_url: file:///usr/share/doc/hpcvet/checks.md#job-memlock-low
+      - {eval_time: 5m, alertname: HpcvetNodesCritical}
+      - {eval_time: 5m, alertname: HpcvetJobFinding}
+
+  - name: what follows from slurmd's limit raises no alert of its own
+    interval: 1m
+    input_series:
+      - {series: 'hpcvet_node_info{instance="n1", class="c1"}', values: 1x5}
+      - series: 'hpcvet_finding{instance="n1", check="daemon-memlock-low", severity="critical", subject="slurmd"}'
+        values: 1x5
+      - series: 'hpcvet_finding{instance="n1", check="daemon-limit-pending", severity="warning", subject="slurmd"}'
+        values: 1x5
+      - series: 'hpcvet_finding{instance="n1", check="job-memlock-low", severity="critical", job_id="7", cause="daemon"}'
+        values: 1x5
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS)
+        eval_time: 5m
+        exp_samples:
+          - {labels: '{alertname="HpcvetNodesCritical"}', value: 1}
+          - {labels: '{alertname="HpcvetDaemonMemlockLow"}', value: 1}
+
+  - name: a page counts nodes, not ports, and a down port hides what follows from it
+    interval: 1m
+    input_series:
+      - {series: 'hpcvet_node_info{instance="n1", class="c1"}', values: 1x5}
+      - {series: 'hpcvet_finding{instance="n1", check="port-down", severity="critical", subject="mlx5_0:1"}', values: 1x5}
+      - {series: 'hpcvet_finding{instance="n1", check="port-down", severity="critical", subject="mlx5_1:1"}', values: _ 1x4}
+      - {series: 'hpcvet_finding{instance="n1", check="port-flapping", severity="warning", subject="mlx5_0:1"}', values: 1x5}
+      - {series: 'hpcvet_finding{instance="n1", check="job-device-unusable", severity="critical", job_id="7"}', values: 1x5}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: HpcvetPortDown}
+      - eval_time: 2m
+        alertname: HpcvetPortDown
+        exp_alerts:
+          - exp_labels: {severity: warning, finding_severity: critical, check: port-down,
+                         instance: n1, node_group: c1, subject: "mlx5_0:1"}
+            exp_annotations:
+              summary: A fabric port is down.
+              description: Port mlx5_0:1 on n1 should be active and is not. Run `hpcvet check` there for its state.
+              runbook_url: file:///usr/share/doc/hpcvet/checks.md#port-down
+      - eval_time: 5m
+        alertname: HpcvetNodesCritical
+        exp_alerts:
+          - exp_labels: {severity: critical, check: port-down, node_group: c1}
+            exp_annotations:
+              summary: Nodes have a fault that makes jobs fail.
+              description: >-
+                port-down is critical on 1 node(s) of group c1: n1.
+                Run `hpcvet check` on one for the evidence and the fix.
+              runbook_url: file:///usr/share/doc/hpcvet/checks.md#port-down
+      - {eval_time: 5m, alertname: HpcvetNodeFinding}
+      - {eval_time: 5m, alertname: HpcvetJobFinding}
+
+  - name: other findings are tickets, but not info, an uncabled port or an ignored node
+    interval: 1m
+    input_series:
+      - {series: 'hpcvet_node_info{instance="n1", class="c1"}', values: 1x5}
+      - {series: 'hpcvet_port_active{instance="n1", device="mlx5_1", port="1"}', values: 0x5}
+      - {series: 'hpcvet_finding{instance="n1", check="port-errors", severity="warning", subject="mlx5_0:1"}', values: 1x5}
+      - {series: 'hpcvet_finding{instance="n1", check="memlock-propagated", severity="info"}', values: 1x5}
+      - {series: 'hpcvet_finding{instance="n1", check="rank-duplicate", severity="critical", job_id="7"}', values: 1x5}
+      - {series: 'hpcvet_finding{instance="n1", check="ranks-unbound", severity="info", job_id="7"}', values: 1x5}
+      - {series: 'hpcvet_node_info{instance="n2", class="c1", hpcvet_ignore="true"}', values: 1x5}
+      - {series: 'hpcvet_finding{instance="n2", check="port-down", severity="critical", hpcvet_ignore="true"}', values: 1x5}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: HpcvetNodeFinding}
+      - eval_time: 2m
+        alertname: HpcvetNodeFinding
+        exp_alerts:
+          - exp_labels: {severity: warning, finding_severity: warning, check: port-errors,
+                         instance: n1, node_group: c1, subject: "mlx5_0:1"}
+            exp_annotations:
+              summary: A node check has found a fault.
+              description: >-
+                n1 has the warning finding port-errors for mlx5_0:1.
+                Run `hpcvet check` there for the evidence and the fix.
+              runbook_url: file:///usr/share/doc/hpcvet/checks.md#port-errors
+      - eval_time: 2m
+        alertname: HpcvetJobFinding
+        exp_alerts:
+          - exp_labels: {severity: warning, check: rank-duplicate, job_id: "7"}
+            exp_annotations:
+              summary: A job check has found a fault.
+              description: >-
+                Job 7 has the finding rank-duplicate on 1 node(s), such as n1.
+                `journalctl HPCVET_JOB_ID=7` there has the evidence and the fix.
+              runbook_url: file:///usr/share/doc/hpcvet/checks.md#rank-duplicate
+      - {eval_time: 5m, alertname: HpcvetPortDown}
+      - {eval_time: 5m, alertname: HpcvetNodesCritical}
+
+  - name: a node that two scrape jobs cover is still one node
+    interval: 1m
+    input_series:
+      - {series: 'hpcvet_node_info{job="a", instance="n1", class="c1"}', values: 1x5}
+      - {series: 'hpcvet_node_info{job="b", instance="n1", class="c1"}', values: 1x5}
+      - {series: 'hpcvet_finding{job="a", instance="n1", check="port-down", severity="critical"}', values: 1x5}
+      - {series: 'hpcvet_finding{job="b", instance="n1", check="port-down", severity="critical"}', values: 1x5}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 5m
+        exp_samples:
+          - {labels: '{alertname="HpcvetNodesCritical"}', value: 1}
+          - {labels: '{alertname="HpcvetPortDown"}', value: 1}
