@@ -1,0 +1,181 @@
+#include "collectors/facts.h"
+
+#include <string.h>
+
+const char *const SOURCE_NAMES[] = {"daemons", "systemd", "network", "ports", "topology", "jobs", "sockets"};
+const char *const SCHEDULER_NAMES[] = {"none", "Slurm", "LSF", "Torque", "PBS", "Grid Engine", "Flux"};
+const char *const FABRIC_NAMES[] = {"other", "infiniband", "omni-path", "roce", "iwarp", "efa", "slingshot"};
+const char *const LOCALITY_NAMES[] = {"local", "package", "remote", "unknown"};
+const char *const WIDTH_NAMES[] = {"core", "numa", "package", "none", "unknown"};
+
+const LimitNames LIMIT_NAMES[] = {
+    [LIMIT_MEMLOCK] = {"memlock", "MEMLOCK", "Max locked memory", true},
+    [LIMIT_OPEN_FILES] = {"open_files", "NOFILE", "Max open files", false},
+    [LIMIT_STACK] = {"stack", "STACK", "Max stack size", true},
+    [LIMIT_PROCESSES] = {"processes", "NPROC", "Max processes", false},
+};
+
+const Job *facts_job(const Facts *facts, const char *id)
+{
+    EACH(const Job, job, facts->jobs)
+        if (g_str_equal(job->id, id))
+            return job;
+    return NULL;
+}
+
+const Daemon *facts_daemon(const Facts *facts, const char *name)
+{
+    EACH_VALUE(const Daemon, daemon, facts->daemons)
+        if (g_str_equal(daemon->name, name))
+            return daemon;
+    return NULL;
+}
+
+const Device *facts_device(const Facts *facts, const char *name)
+{
+    EACH(const Device, device, facts->devices)
+        if (g_str_equal(device->name, name))
+            return device;
+    return NULL;
+}
+
+const Netdev *facts_netdev(const Facts *facts, const char *name)
+{
+    EACH(const Netdev, netdev, facts->netdevs)
+        if (g_str_equal(netdev->name, name))
+            return netdev;
+    return NULL;
+}
+
+const char *facts_sysctl_text(const Facts *facts, const char *name)
+{
+    EACH(const Sysctl, sysctl, facts->network.sysctls)
+        if (g_str_equal(sysctl->name, name))
+            return *sysctl->value ? sysctl->value : NULL;
+    return NULL;
+}
+
+double facts_sysctl(const Facts *facts, const char *name, unsigned index)
+{
+    const char *text = facts_sysctl_text(facts, name);
+    while (text && index-- > 0)
+        text = strchr(text + 1, ' ');
+    return text_number(text);
+}
+
+const Unknown *facts_first_unknown(const Facts *facts, Source source)
+{
+    EACH_VALUE(const Unknown, unknown, facts->unknowns)
+        if (unknown->source == source)
+            return unknown;
+    return NULL;
+}
+
+const Domain *domain_holding(const GArray *domains, const CpuSet *cpus)
+{
+    int first = hwloc_bitmap_first(cpus);
+    EACH_VALUE(const Domain, domain, domains)
+        if (first >= 0 && hwloc_bitmap_isset(domain->cpus, first) && hwloc_bitmap_isincluded(cpus, domain->cpus))
+            return domain;
+    return NULL;
+}
+
+const Port *device_port(const Device *device, int number)
+{
+    EACH_VALUE(const Port, port, device->ports)
+        if (port->number == number)
+            return port;
+    return NULL;
+}
+
+bool device_is_active(const Device *device)
+{
+    EACH_VALUE(const Port, port, device->ports)
+        if (port_is_active(port))
+            return true;
+    return false;
+}
+
+static const char *name_at(const char *const *names, size_t count, double number)
+{
+    return number >= 0 && number < (double)count ? names[(size_t)number] : "unknown";
+}
+
+Phrase port_state_text(const Port *port)
+{
+    static const char *const states[] = {"NOP", "DOWN", "INIT", "ARMED", "ACTIVE", "ACTIVE_DEFER"};
+    static const char *const physical[] = {"unknown", "Sleep",    "Polling",  "Disabled", "Training",
+                                           "LinkUp",  "Recovery", "Phy Test", "unknown",  "Offline"};
+    return text_phrase("%s, %s", name_at(states, G_N_ELEMENTS(states), port->state),
+                       name_at(physical, G_N_ELEMENTS(physical), port->physical_state));
+}
+
+const CpuSet *device_cpus(const Topology *topology, const Device *device)
+{
+    if (topology)
+        EACH_VALUE(const Domain, node, topology->numa_nodes)
+            if (node->number == device->numa_node && !hwloc_bitmap_iszero(node->cpus))
+                return node->cpus;
+    return NULL;
+}
+
+Locality device_locality(const Topology *topology, const Device *device, const CpuSet *cpus)
+{
+    const CpuSet *near = device_cpus(topology, device);
+    if (!near || !cpus)
+        return LOCALITY_UNKNOWN;
+    if (hwloc_bitmap_isincluded(cpus, near))
+        return LOCALITY_LOCAL;
+    const Domain *package = domain_holding(topology->packages, near);
+    if (package && hwloc_bitmap_isincluded(cpus, package->cpus))
+        return LOCALITY_PACKAGE;
+    return package && !hwloc_bitmap_intersects(cpus, package->cpus) ? LOCALITY_REMOTE : LOCALITY_UNKNOWN;
+}
+
+double job_lowest_limit(const Job *job, LimitKind kind)
+{
+    double lowest = NAN;
+    EACH(const Rank, rank, job->ranks)
+        lowest = fmin(lowest, rank->worker->limits[kind].soft);
+    if (job->ranks->len == 0)
+        EACH(const Process, process, job->processes)
+            if (job_is_judged_by(job, process))
+                lowest = fmin(lowest, process->limits[kind].soft);
+    return lowest;
+}
+
+unsigned job_count_holders(const Job *job, const Device *device, unsigned by_locality[LOCALITY_COUNT])
+{
+    unsigned holders = 0;
+    memset(by_locality, 0, LOCALITY_COUNT * sizeof *by_locality);
+    EACH(const Rank, rank, job->ranks)
+        for (unsigned i = 0; i < rank->nic_count; i++)
+            if (rank->nics[i].device == device) {
+                by_locality[rank->nics[i].locality]++;
+                holders++;
+            }
+    return holders;
+}
+
+bool process_is_script(const Process *process)
+{
+    static const char *const shells[] = {"sh", "bash", "dash", "zsh", "ksh", "csh", "tcsh", "slurm_script", NULL};
+    /* A script that is run by its own name has that name, so a rank that only waits for a child counts too. */
+    return g_strv_contains(shells, process->name) || g_str_has_suffix(process->name, ".sh");
+}
+
+Growth history_growth(const History *history, const char *owner, const char *name, double since)
+{
+    char key[128];
+    g_snprintf(key, sizeof key, "%s%s%s", owner ? owner : "", owner ? "/" : "", name);
+    const Trend *trend = g_hash_table_lookup(history->trends, key);
+    Growth growth = {.first = NAN, .last = NAN};
+    for (unsigned i = 0; trend && i < trend->count; i++)
+        if (trend->rises[i].at >= since) {
+            growth.samples++;
+            growth.total += trend->rises[i].by;
+            growth.first = fmin(growth.first, trend->rises[i].at);
+            growth.last = trend->rises[i].at;
+        }
+    return growth;
+}

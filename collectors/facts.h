@@ -1,0 +1,131 @@
+/* One sample of the node. Collectors build it; everything else only reads it, until the next sample.
+ * A number that is unknown is NaN, so that no comparison with it finds a fault. */
+#pragma once
+
+#include <math.h>
+
+#include "collectors/facts/history.h"
+#include "collectors/facts/job.h"
+#include "common/each.h"
+
+typedef enum {
+    SOURCE_DAEMONS,
+    SOURCE_SYSTEMD,
+    SOURCE_NETWORK,
+    SOURCE_PORTS,
+    SOURCE_TOPOLOGY,
+    SOURCE_JOBS,
+    SOURCE_SOCKETS,
+    SOURCE_COUNT
+} Source;
+
+extern const char *const SOURCE_NAMES[SOURCE_COUNT];
+
+/* The text names files, job ids and PIDs, but holds none of a job's own. */
+typedef struct {
+    Source source;
+    char *what, *why;
+    bool uncaptured; /* a tree lacks it, which is no failure of the collector */
+} Unknown;
+
+typedef struct {
+    char hostname[72], kernel[72], os[48];
+    char class[160]; /* CPU model, memory size and OS major version */
+} Identity;
+
+typedef struct {
+    const char *name;
+    SchedulerKind scheduler;
+    const Process *process; /* NULL while it is down */
+    char unit[80];
+    enum { UNIT_UNKNOWN, UNIT_ABSENT, UNIT_KNOWN } unit_state;
+    bool unit_enabled;
+    bool unit_governs;             /* the process was started by the unit, and keeps the limits it was given */
+    Limit configured[LIMIT_COUNT]; /* by the unit */
+} Daemon;
+
+typedef struct {
+    bool known;
+    char path[256];
+    char origin[288];   /* "FILE:LINE" of the setting below; empty if there is none */
+    char setting[160];  /* "PropagateResourceLimitsExcept=CORE" */
+    unsigned propagated; /* a bit for each LimitKind */
+    bool use_pam;
+    char spool[256];
+} SlurmConf;
+
+typedef struct {
+    char *name;
+    char value[128]; /* words separated by one space; empty if it cannot be read */
+} Sysctl;
+
+typedef struct {
+    const char *family; /* "ipv4" */
+    double entries, table_fulls;
+} NeighbourTable;
+
+typedef struct {
+    char interface[16];
+    Address address;
+    unsigned prefix;
+} InterfaceAddress;
+
+/* A RoCE netdev that shares its subnet with another. */
+typedef struct {
+    InterfaceAddress at;
+    double arp_ignore, arp_filter; /* in effect */
+    bool source_routed;            /* traffic from its address leaves through it */
+} Rail;
+
+typedef struct {
+    GPtrArray *sysctls; /* Sysctl */
+    double listen_overflows, listen_drops, softnet_drops;
+    NeighbourTable neighbours[2];
+    GArray *addresses;  /* InterfaceAddress; NULL unless something needed them and they are known */
+    GArray *rails;      /* Rail; NULL if unknown */
+    GArray *full_listeners; /* Socket */
+    double local_ports_taken; /* distinct ports in the local range, or an upper bound that is far from it */
+    char hostname_loopback[48]; /* the loopback address that /etc/hosts gives this node's name, or empty */
+} Network;
+
+typedef struct {
+    double now;    /* seconds since boot; a tree's clock also runs on while it is served */
+    double uptime; /* what ages are measured against */
+    bool partial;  /* only starting steps were read: the node's facts are those of the last whole sample */
+    bool steps_starting;
+    bool processes_hidden; /* by hidepid */
+
+    Identity identity;
+    const Topology *topology; /* NULL if unknown */
+
+    GArray *daemons; /* Daemon: those that run, or whose unit is enabled */
+    SlurmConf slurm;
+    Network network;
+
+    GPtrArray *devices; /* Device, by name, without ignored ones */
+    GPtrArray *netdevs; /* Netdev, virtual ones too */
+    GArray *idle_functions; /* IdleFunction */
+    bool devices_listed;
+    bool rdma;         /* an RDMA node */
+    bool rdma_unknown; /* it may be one: a device did not answer */
+
+    GPtrArray *jobs; /* Job, by id */
+    GArray *strays;  /* Stray */
+    char own_job[64]; /* the job that hpcvet itself runs in, or empty */
+
+    GArray *unknowns; /* Unknown */
+} Facts;
+
+/* Each returns NULL if there is none. */
+const Job *facts_job(const Facts *facts, const char *id);
+const Daemon *facts_daemon(const Facts *facts, const char *name);
+const Device *facts_device(const Facts *facts, const char *name);
+const Netdev *facts_netdev(const Facts *facts, const char *name);
+const Port *device_port(const Device *device, int number);
+const char *facts_sysctl_text(const Facts *facts, const char *name);
+
+/* The number at `index` in a sysctl's value. */
+double facts_sysctl(const Facts *facts, const char *name, unsigned index);
+
+/* The first thing that a source could not read, or NULL. */
+const Unknown *facts_first_unknown(const Facts *facts, Source source);

@@ -1,0 +1,46 @@
+/* What the agent remembers of the node. Times are on the clock of Facts.now. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <sys/types.h>
+
+enum { TREND_RISES_MAX = 16 };
+
+/* A counter, and the latest samples in which it grew, oldest first. */
+typedef struct {
+    double value;
+    unsigned count;
+    struct {
+        double at, by;
+    } rises[TREND_RISES_MAX];
+} Trend;
+
+/* A port that was seen active, a daemon that was seen running, or a job. */
+typedef struct {
+    double gone_since; /* NaN while it is there */
+    double best_rate;  /* of a port */
+    double owner;      /* of a job */
+} Memory;
+
+typedef struct {
+    bool known;      /* false in a one-shot command that found no history of an agent */
+    double interval; /* the agent's */
+    GHashTable *trends;                 /* a TREND_* name, after "PORT/" for a port's, to Trend */
+    GHashTable *ports, *daemons, *jobs; /* name to Memory */
+} History;
+
+#define TREND_LISTEN_OVERFLOWS "listen_overflows"
+#define TREND_SOFTNET_DROPS "softnet_drops"
+#define TREND_TABLE_FULLS "table_fulls" /* after "ipv4/" or "ipv6/" */
+#define TREND_LINK_ERRORS "link_errors"
+#define TREND_LINK_DOWNED "link_downed" /* by the port's counter */
+#define TREND_FALLS "falls"             /* as the agent saw them, for ports that have no such counter */
+
+typedef struct {
+    unsigned samples;
+    double total, first, last;
+} Growth;
+
+/* How a counter grew since a time. `owner` is the part of its name before the slash, or NULL. */
+Growth history_growth(const History *history, const char *owner, const char *name, double since);

@@ -1,0 +1,19 @@
+/* The kinds of value that a setting can have. Each parser fails with a message that shows a right form. */
+#pragma once
+
+#include "config/config.h"
+
+bool value_duration(const char *text, double *seconds, GError **error);
+bool value_size(const char *text, double *bytes, GError **error);
+bool value_number(const char *text, double *number, GError **error);
+bool value_switch(const char *text, bool *on, GError **error);
+bool value_expected_port(const char *text, ExpectedPort *port, GError **error);
+
+/* The name with dots, in lower case but for an interface's name; NULL on an error. */
+char *value_sysctl_name(const char *text, GError **error);
+
+/* The sysctl's file below /proc/sys. An interface's name keeps its dots. */
+char *value_sysctl_path(const char *name);
+
+SysctlRule *value_sysctl_rule(const char *name, const char *text, GError **error);
+void value_sysctl_rule_free(gpointer rule);
