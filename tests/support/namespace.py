@@ -11,17 +11,14 @@ import ctypes
 import os
 import shutil
 import subprocess
-import tempfile
 from pathlib import Path
-from typing import Any, Iterator, Mapping, Optional, Sequence, Union
+from typing import Iterator, Optional, Union
 
 from .namespace_cgroups import PrivateCgroups
-
-Argv = Sequence[Union[str, Path]]
+from .namespace_machine import PATH, Machine
 
 JOB_USER = "jobuser"
 JOB_UID = 4321
-PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 # Process 1 ignores SIGCHLD, so that orphans are reaped, and lives until its standard input closes.
 BOOT = f"""
@@ -57,17 +54,14 @@ def setns(descriptor: int) -> None:
         raise OSError(ctypes.get_errno(), "setns: " + os.strerror(ctypes.get_errno()))
 
 
-class Namespace:
-    """`scratch` is a folder that is the same inside and outside, and that every user may write."""
+class Namespace(Machine):
+    """Its `scratch` folder is the same inside and outside."""
 
     def __init__(self, hostname: str = "n1") -> None:
+        super().__init__(JOB_UID)
         self.hostname = hostname
-        self.env = {"PATH": PATH, "HOME": "/run/tmp", "TMPDIR": "/run/tmp", "LANG": "C.UTF-8"}
-        self.env.update({name: value for name, value in os.environ.items() if name.endswith("SAN_OPTIONS")})
-        self._children: list[subprocess.Popen[Any]] = []
-        with contextlib.ExitStack() as stack:
-            self.scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="hpcvet-")))
-            self.scratch.chmod(0o1777)
+        self.env.update(HOME="/run/tmp", TMPDIR="/run/tmp")
+        with self._cleanup as stack:
             self._cgroups = stack.enter_context(contextlib.closing(PrivateCgroups(self.scratch.name)))
             self._keeper = subprocess.Popen(
                 [*self._cgroups.prefix, "unshare", "--mount", "--net", "--uts", "--ipc", "--cgroup", "--pid",
@@ -82,17 +76,9 @@ class Namespace:
     def __enter__(self) -> Namespace:
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        self._cleanup.close()
-
     def _stop(self) -> None:
-        # Process 1 cannot end before every process of its namespace is reaped, and these are ours to reap.
-        for child in self._children:
-            child.kill()
-            child.wait()
+        # Process 1 cannot end before every process of its namespace is reaped, and some are ours to reap.
+        self._kill_children()
         self._keeper.communicate(timeout=120)
 
     def path(self, inside: Union[str, Path]) -> Path:
@@ -124,41 +110,15 @@ class Namespace:
         """Sockets that this thread makes within the `with` block belong to the namespace."""
         return self._entered("net")
 
-    def popen(self, argv: Argv, *, user: bool = False, limits: Optional[Mapping[str, object]] = None,
-              env: Optional[Mapping[str, str]] = None, **options: Any) -> subprocess.Popen[Any]:
-        """Start a program inside, as root or as JOB_USER; the result's `pid` is the program's, seen outside.
+    @contextlib.contextmanager
+    def launching(self) -> Iterator[list[str]]:
+        """Gives a command prefix. A process started with it, within the `with` block, runs inside.
 
-        `limits` are prlimit's options, such as {"memlock": "65536:65536"}. `env` adds to a minimal
-        environment. Other options are subprocess.Popen's.
+        The caller has to reap that process before the namespace closes.
         """
-        command = [*self._cgroups.prefix, "nsenter", f"--target={self._keeper.pid}", "--mount", "--net",
-                   "--uts", "--ipc", "--cgroup", "env", f"--chdir={self.scratch}"]
-        if limits:
-            command += ["prlimit", *(f"--{name}={value}" for name, value in limits.items())]
-        if user:
-            command += ["setpriv", f"--reuid={JOB_UID}", f"--regid={JOB_UID}", "--clear-groups"]
-        options.setdefault("stdin", subprocess.DEVNULL)
         with self._entered("pid_for_children"):
-            child = subprocess.Popen([*command, *map(str, argv)], env={**self.env, **(env or {})}, **options)
-        self._children = [other for other in self._children if other.returncode is None] + [child]
-        return child
-
-    def run(self, argv: Argv, *, check: bool = True, timeout: float = 120,
-            **options: Any) -> subprocess.CompletedProcess[str]:
-        """Run a program inside to its end. Takes popen's options."""
-        child = self.popen(argv, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
-        output, errors = child.communicate(timeout=timeout)
-        if check and child.returncode != 0:
-            raise RuntimeError(f"{argv} ended with {child.returncode}:\n{output}{errors}")
-        return subprocess.CompletedProcess(argv, child.returncode, output, errors)
-
-    def sh(self, script: str, **options: Any) -> str:
-        return self.run(["sh", "-ec", script], **options).stdout
-
-    def daemon(self, argv: Argv, log: str, **options: Any) -> subprocess.Popen[Any]:
-        """Start a program inside, with its output appended to the file `log` in `scratch`."""
-        with open(self.scratch / log, "a") as output:
-            return self.popen(argv, stdout=output, stderr=output, **options)
+            yield [*self._cgroups.prefix, "nsenter", f"--target={self._keeper.pid}", "--mount", "--net",
+                   "--uts", "--ipc", "--cgroup"]
 
     def sysctl(self, name: str, value: object) -> None:
         if not name.startswith("net."):

@@ -1,17 +1,15 @@
-"""Polling with a deadline."""
+"""Waiting for a daemon or a job, with its logs in the error if that fails."""
 
-import time
 from typing import Callable, Optional, TypeVar
+
+from .agent import PATIENCE, wait_until
 
 T = TypeVar("T")
 
 
-def wait_until(probe: Callable[[], Optional[T]], what: str, explain: Callable[[], object] = str,
-               timeout: float = 120) -> T:
-    """The first true value of `probe`. On a time-out, the error has `what` and what `explain` gives."""
-    deadline = time.monotonic() + timeout
-    while not (value := probe()):
-        if time.monotonic() > deadline:
-            raise TimeoutError(f"waited {timeout:g} s for {what}\n{explain()}")
-        time.sleep(0.1)
-    return value
+def wait_with_logs(probe: Callable[[], Optional[T]], what: str, logs: Callable[[], object],
+                   timeout: float = 2 * PATIENCE) -> T:
+    try:
+        return wait_until(probe, what, timeout)
+    except AssertionError as error:
+        raise AssertionError(f"{error}\n{logs()}") from None

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, Mapping, NamedTuple, Optional, Sequence
 
 from .namespace import Namespace
-from .namespace_wait import wait_until
+from .namespace_wait import wait_with_logs
 
 
 class Sample(NamedTuple):
@@ -32,7 +32,7 @@ class Prometheus:
     def __init__(self, scrape_configs: Sequence[Mapping[str, Any]], rule_files: Sequence[Path] = (), *,
                  interval: str = "1s", config: Optional[Mapping[str, Any]] = None, flags: Sequence[str] = (),
                  namespace: Optional[Namespace] = None) -> None:
-        self._network = namespace.network if namespace else contextlib.nullcontext
+        self._namespace = namespace
         with contextlib.ExitStack() as stack:
             self.folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="prometheus-")))
             (self.folder / "prometheus.yml").write_text(json.dumps({
@@ -47,8 +47,8 @@ class Prometheus:
                      "--web.listen-address=127.0.0.1:0", *flags], cwd=self.folder, stdout=log, stderr=log)
             stack.callback(self.process.wait)
             stack.callback(self.process.kill)
-            wait_until(lambda: "Server is ready" in self.log() or self.process.poll() is not None,
-                       "Prometheus to start", self.log)
+            wait_with_logs(lambda: "Server is ready" in self.log() or self.process.poll() is not None,
+                           "Prometheus to start", self.log)
             listening = re.search(r'msg="Listening on".* address=(\S+)', self.log())
             if not listening or self.process.poll() is not None:
                 raise RuntimeError(f"Prometheus did not start:\n{self.log()}")
@@ -64,6 +64,9 @@ class Prometheus:
 
     def close(self) -> None:
         self._cleanup.close()
+
+    def _network(self) -> contextlib.AbstractContextManager[None]:
+        return self._namespace.network() if self._namespace else contextlib.nullcontext()
 
     def log(self) -> str:
         return (self.folder / "log").read_text()
@@ -91,7 +94,7 @@ class Prometheus:
 
     def wait_for(self, expression: str, timeout: float = 120) -> list[Sample]:
         """Wait until a query gives a series."""
-        return wait_until(lambda: self.query(expression), expression, self.log, timeout)
+        return wait_with_logs(lambda: self.query(expression), expression, self.log, timeout)
 
     def alerts(self, name: Optional[str] = None, state: str = "firing") -> list[dict[str, Any]]:
         """The alerts in a state, each with its `labels` and `annotations`."""

@@ -6,11 +6,14 @@ import contextlib
 import os
 import shlex
 import subprocess
-from typing import Any, Mapping, Optional
+from typing import Any, Generic, Mapping, Optional, TypeVar
 
-from .namespace import Argv, Namespace
+from .namespace import Namespace
 from .namespace_cgroups import cgroup_version
-from .namespace_wait import wait_until
+from .namespace_machine import Argv, Machine
+from .namespace_wait import wait_with_logs
+
+Node = TypeVar("Node", bound=Machine)
 
 MEMLOCK_64K = {"memlock": "65536:65536"}
 MEMLOCK_8M = {"memlock": "8388608:8388608"}
@@ -35,11 +38,48 @@ SETTINGS = {
 }
 
 
-class Slurm:
+class SlurmClient(Generic[Node]):
+    """Runs jobs, by default as the ordinary user, on the Slurm that `node` belongs to."""
+
+    def __init__(self, node: Node) -> None:
+        self.node = node
+        self._submitted: list[str] = []
+
+    def logs(self) -> str:
+        return self.node.logs()
+
+    def srun(self, argv: Argv, *, user: bool = True, **options: Any) -> subprocess.CompletedProcess[str]:
+        """Run srun with these arguments to its end. Takes Machine.run's options."""
+        return self.node.run(["srun", *argv], user=user, **options)
+
+    def sbatch(self, script: str, flags: str = "", *, user: bool = True, **options: Any) -> str:
+        """Submit a shell script and give its job id. Its output goes to job-ID.log in the node's scratch."""
+        submit = ["sbatch", "--parsable", "--output=job-%j.log", *shlex.split(flags), f"--wrap={script}"]
+        self._submitted.append(self.node.run(submit, user=user, **options).stdout.strip())
+        return self._submitted[-1]
+
+    def output(self, job_id: str) -> str:
+        log = self.node.scratch / f"job-{job_id}.log"
+        return log.read_text(errors="replace") if log.exists() else ""
+
+    def wait_for_output(self, job_id: str, text: str, count: int = 1, timeout: float = 120) -> None:
+        wait_with_logs(lambda: self.output(job_id).count(text) >= count,
+                       f"job {job_id} to print {text!r} {count} times", self.logs, timeout)
+
+    def cancel_all(self) -> None:
+        """End the jobs that sbatch() submitted, and wait until they have left the queue."""
+        jobs, self._submitted = set(self._submitted), []
+        if jobs:
+            self.node.run(["scancel", "--quiet", *jobs])
+        wait_with_logs(lambda: jobs.isdisjoint(self.node.sh("squeue -h -o %i").split()), "the jobs to end",
+                       self.logs)
+
+
+class Slurm(SlurmClient[Namespace]):
     """`node` is n1 (10.1.0.1 on eth0), which also runs the controller; `nodes[1]` is n2 (10.1.0.2).
 
     cgroups: whether jobs get cgroups, of the version that cgroup_version() gives.
-    limits: slurmd's, as for Namespace.popen. Jobs of root get no CAP_IPC_LOCK, so memlock binds them too.
+    limits: slurmd's, as for Machine.popen. Jobs of root get no CAP_IPC_LOCK, so memlock binds them too.
     cpus: how many CPUs a node claims, which may be more than it has.
     settings: added to slurm.conf.
     """
@@ -51,7 +91,7 @@ class Slurm:
         self._slurmd: dict[Namespace, subprocess.Popen[Any]] = {}
         with contextlib.ExitStack() as stack:
             self.nodes = [stack.enter_context(Namespace(f"n{number + 1}")) for number in range(nodes)]
-            self.node = self.nodes[0]
+            super().__init__(self.nodes[0])
             # Slurm cannot resolve any name on a machine that has only a loopback address.
             peer = (self.nodes[1], "10.1.0.2/24") if nodes == 2 else (None, None)
             self.node.add_interface("eth0", "10.1.0.1/24", *peer)
@@ -59,7 +99,7 @@ class Slurm:
                             settings or {})
             self._start_munge()
             self.node.daemon(["slurmctld", "-D", "-i"], "slurmctld.log")
-            wait_until(lambda: self.node.sh("ss -Hltn sport = 6817"), "slurmctld to listen", self.logs)
+            wait_with_logs(lambda: self.node.sh("ss -Hltn sport = 6817"), "slurmctld to listen", self.logs)
             self.start_slurmd(limits)
             self._cleanup = stack.pop_all()
 
@@ -74,7 +114,8 @@ class Slurm:
 
     def _configure(self, cgroups: bool, cpus: int, settings: Mapping[str, str]) -> None:
         tracker = "proctrack/cgroup" if cgroups else "proctrack/linuxproc"
-        lines = [f"{key}={value}" for key, value in {**SETTINGS, "ProctrackType": tracker, **settings}.items()]
+        settings = {**SETTINGS, "ProctrackType": tracker, **settings}
+        lines = [f"{key}={value}" for key, value in settings.items()]
         lines += [f"NodeName={node.hostname} Sockets=1 CoresPerSocket={cpus}" for node in self.nodes]
         lines += ["PartitionName=all Nodes=ALL Default=YES"]
         for node in self.nodes:
@@ -90,11 +131,10 @@ class Slurm:
             node.write("/run/munge/key", key, mode=0o600)
             node.daemon(["munged", "--foreground", "--force", "--key-file=/run/munge/key",
                          "--seed-file=/run/munge/seed"], "munged.log")
-            wait_until(node.path("/run/munge/munge.socket.2").exists, "munged to listen", self.logs)
+            wait_with_logs(node.path("/run/munge/munge.socket.2").exists, "munged to listen", self.logs)
 
     def logs(self) -> str:
-        return "".join(f"--- {node.hostname} {log.name}\n{log.read_text(errors='replace')[-3000:]}"
-                       for node in self.nodes for log in sorted(node.scratch.glob("*.log")))
+        return "".join(node.logs() for node in self.nodes)
 
     def start_slurmd(self, limits: Optional[Mapping[str, object]] = None) -> None:
         """Start slurmd on every node, after stopping the one that runs. Running jobs go on."""
@@ -103,34 +143,12 @@ class Slurm:
             self._slurmd[node] = node.daemon(["setpriv", "--bounding-set=-ipc_lock", "slurmd", "-D"],
                                              "slurmd.log", limits=limits)
         for node in self.nodes:
-            wait_until(lambda: node.sh("ss -Hltn sport = 6818"), "slurmd to listen", self.logs)
-        wait_until(lambda: set(self.node.sh("sinfo -hN -o %t").split()) <= {"idle", "mix", "alloc"},
-                   "the nodes to register", self.logs)
+            wait_with_logs(lambda: node.sh("ss -Hltn sport = 6818"), "slurmd to listen", self.logs)
+        wait_with_logs(lambda: set(self.node.sh("sinfo -hN -o %t").split()) <= {"idle", "mix", "alloc"},
+                       "the nodes to register", self.logs)
 
     def stop_slurmd(self) -> None:
         while self._slurmd:
             _, slurmd = self._slurmd.popitem()
             slurmd.terminate()
             slurmd.wait(timeout=60)
-
-    def srun(self, argv: Argv, *, user: bool = True, **options: Any) -> subprocess.CompletedProcess[str]:
-        """Run srun with these arguments to its end. Takes Namespace.run's options."""
-        return self.node.run(["srun", *argv], user=user, **options)
-
-    def sbatch(self, script: str, flags: str = "", *, user: bool = True, **options: Any) -> str:
-        """Submit a shell script and give its job id. Its output goes to job-ID.log in the node's scratch."""
-        submit = ["sbatch", "--parsable", "--output=job-%j.log", *shlex.split(flags), f"--wrap={script}"]
-        return self.node.run(submit, user=user, **options).stdout.strip()
-
-    def output(self, job_id: str) -> str:
-        log = self.node.scratch / f"job-{job_id}.log"
-        return log.read_text(errors="replace") if log.exists() else ""
-
-    def wait_for_output(self, job_id: str, text: str, count: int = 1, timeout: float = 120) -> None:
-        wait_until(lambda: self.output(job_id).count(text) >= count,
-                   f"job {job_id} to print {text!r} {count} times", self.logs, timeout)
-
-    def cancel_all(self) -> None:
-        """End every job and wait until the queue is empty."""
-        self.node.run(["scancel", "--partition=all"])
-        wait_until(lambda: not self.node.sh("squeue -h"), "the jobs to end", self.logs)

@@ -1,0 +1,1 @@
+"""Measures the agent beside other exporters; see docs/performance.md."""

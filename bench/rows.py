@@ -1,0 +1,149 @@
+"""The rows of the table: what each one measures, and its target."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+from typing import Callable, Iterator, NamedTuple, Optional
+
+from support.namespace import Namespace
+from support.namespace_machine import Machine
+from support.namespace_rdma import made_up_nics
+
+from . import loads
+from .loads import Load
+from .measure import Bench, Costs
+
+STEP_STORM = "while sleep 0.098; do srun --overlap sh -c 'sleep 0.3; echo done' & done"
+FORK_STORM = "exec srun ./task -f 1000"
+
+
+class Line(NamedTuple):
+    figure: str
+    agent: str
+    peers: str = ""
+    result: str = ""
+    target: str = ""
+    met: Optional[bool] = None
+
+    def markdown(self) -> str:
+        return "| " + " | ".join([*self[:5], {True: "yes", False: "**no**", None: ""}[self.met]]) + " |"
+
+
+HEADER = "| Figure | hpcvet | Peers | Result | Target | Met |\n|---|---|---|---|---|---|"
+
+
+def ms(seconds: float) -> str:
+    return f"{seconds * 1000:,.{2 if seconds < 0.01 else 1 if seconds < 0.1 else 0}f} ms"
+
+
+def mib(size: float) -> str:
+    return f"{size / 2**20:.1f} MiB"
+
+
+def share(figure: str, unit: Callable[[float], str], agent: float, peers: list[float], target: int) -> Line:
+    """hpcvet may take one `target`th of the peers' sum."""
+    ratio = sum(peers) / agent if agent else float("inf")
+    return Line(figure, unit(agent), " + ".join(map(unit, peers)), f"1/{ratio:.1f}", f"1/{target}",
+                ratio >= target)
+
+
+def cpu(load: Load, target: int, bench: Bench) -> Iterator[Line]:
+    agent, first, second, _ = bench.costs(load)
+    yield share(f"{load.title}: CPU a cycle", ms, agent.cpu, [first.cpu, second.cpu], target)
+
+
+def scrape_time(load: Load, costs: Costs) -> Line:
+    return share(f"{load.title}: scrape time (peer: node_exporter)", ms, costs.agent.scrape,
+                 [costs.node_exporter.scrape], 10)
+
+
+def command_times(load: Load, costs: Costs, limit: float) -> Iterator[Line]:
+    for command, seconds in costs.commands.items():
+        yield Line(f"{load.title}: `hpcvet {command}`", ms(seconds), target=ms(limit), met=seconds < limit)
+
+
+def reference(bench: Bench) -> Iterator[Line]:
+    load = loads.REFERENCE
+    costs = bench.costs(load)
+    yield from cpu(load, 30, bench)
+    yield share(f"{load.title}: memory", mib, costs.agent.pss,
+                [costs.node_exporter.pss, costs.process_exporter.pss], 4)
+    yield scrape_time(load, costs)
+    yield from command_times(load, costs, 0.1)
+
+
+def growth(load: Load, base: Load, bench: Bench) -> Iterator[Line]:
+    factor = max(load.processes / base.processes, load.sockets / base.sockets)
+    before, after = bench.costs(base), bench.costs(load)
+    for figure, field, unit in (("CPU a cycle", "cpu", ms), ("memory", "pss", mib)):
+        agent, *peers = (getattr(cost, field) for cost in after[:3])
+        grown = agent / getattr(before.agent, field)
+        yield Line(f"{load.title}: {figure}", unit(agent), " + ".join(map(unit, peers)), f"×{grown:.1f}",
+                   f"×{factor:.1f}", grown <= factor)
+
+
+def ten_times(bench: Bench) -> Iterator[Line]:
+    load = loads.TEN_TIMES
+    yield from growth(load, loads.REFERENCE, bench)
+    yield scrape_time(load, bench.costs(load))
+    yield from command_times(load, bench.costs(load), 1)
+
+
+def idle(bench: Bench) -> Iterator[Line]:
+    costs = bench.costs(loads.IDLE)
+    yield share("Idle node: CPU a cycle (peer: node_exporter)", ms, costs.agent.cpu,
+                [costs.node_exporter.cpu], 10)
+    wakeups = bench.idle_wakeups(seconds=5)
+    yield Line("Idle node: wake-ups in 5 s between cycles", str(wakeups), target="0", met=wakeups == 0)
+
+
+def churn(what: str, script: str, events_per_mark: int, bench: Bench) -> Iterator[Line]:
+    agent, peers, marks = bench.churn(script, mark="done")
+    yield Line(f"{marks * events_per_mark:,.0f} {what} a second: share of one core", f"{agent:.2%}",
+               f"{peers:.2%}", target="1%", met=agent < 0.01)
+
+
+def pauses(bench: Bench) -> Iterator[Line]:
+    agent, peers, neither = bench.pauses()
+    yield share("Busy loop: time lost a cycle", ms, agent.total, [peers.total], 10)
+    yield share("Busy loop: longest pause", ms, agent.longest, [peers.longest], 10)
+    yield Line("Busy loop with no exporter: time lost, longest pause", "",
+               result=f"{ms(neither.total)}, {ms(neither.longest)}")
+
+
+def ports(bench: Bench) -> Iterator[Line]:
+    with Namespace() as node:
+        with made_up_nics(node) as tree:
+            tree.add_nic("mlx5_0")
+            tree.add_nic("mlx5_1")
+        agent, peer = bench.port_calls(node)
+    yield Line("Made-up mlx5: sysfs reads a port and cycle (peer: node_exporter)", f"{agent.reads:.1f}",
+               f"{peer.reads:.1f}")
+
+
+def rdma_here(bench: Bench) -> Iterator[Line]:
+    yield from cpu(loads.RDMA, 15, bench)
+    with Machine() as node:
+        agent, peer = replace(bench, cycles=8).port_calls(node)
+    yield Line("RDMA node: sysfs reads a port and cycle (peer: node_exporter)", f"{agent.reads:.1f}",
+               f"{peer.reads:.1f}")
+    yield Line("RDMA node: verbs commands a port and cycle", f"{agent.verbs:.1f}", f"{peer.verbs:.1f}")
+
+
+ROWS: dict[str, Callable[[Bench], Iterator[Line]]] = {
+    "reference": reference,
+    "busy": partial(cpu, loads.BUSY, 30),
+    "tcp": partial(cpu, loads.TCP, 15),
+    "idle": idle,
+    "tasks": ten_times,
+    "jobs": partial(growth, loads.MANY_JOBS, loads.REFERENCE),
+    "processes": partial(growth, loads.BYSTANDERS, loads.REFERENCE),
+    "sockets": partial(growth, loads.SOCKETS, loads.REFERENCE),
+    "tcp-sockets": partial(growth, loads.TCP_SOCKETS, loads.TCP),
+    "steps": partial(churn, "new steps", STEP_STORM, 1),
+    "forks": partial(churn, "forks", FORK_STORM, 100),
+    "pauses": pauses,
+    "ports": ports,
+    "rdma-here": rdma_here,
+}
