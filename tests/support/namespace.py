@@ -37,7 +37,8 @@ rm -rf /etc/hpcvet /etc/resolv.conf
 echo '127.0.0.1 localhost' >/etc/hosts
 echo '{JOB_USER}:x:{JOB_UID}:{JOB_UID}::/run/tmp:/bin/sh' >>/etc/passwd
 echo '{JOB_USER}:x:{JOB_UID}:' >>/etc/group
-exec env --ignore-signal=CHLD sh -c 'echo ready; exec cat'
+echo ready
+exec env --ignore-signal=CHLD cat
 """
 
 libc = ctypes.CDLL(None, use_errno=True)

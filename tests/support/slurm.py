@@ -17,6 +17,7 @@ Node = TypeVar("Node", bound=Machine)
 
 MEMLOCK_64K = {"memlock": "65536:65536"}
 MEMLOCK_8M = {"memlock": "8388608:8388608"}
+MEMLOCK_SOFT_64K = {"memlock": "65536:8388608"}
 
 SETTINGS = {
     "ClusterName": "test",
@@ -24,6 +25,7 @@ SETTINGS = {
     "SlurmUser": "root",
     "StateSaveLocation": "/var/spool/slurmctld",
     "SlurmdSpoolDir": "/var/spool/slurmd",
+    "TmpFS": "/run/tmp",
     "SlurmdParameters": "config_overrides",
     "SelectType": "select/cons_tres",
     "SelectTypeParameters": "CR_CPU",
