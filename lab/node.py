@@ -1,9 +1,13 @@
 """The VM as a compute node: Slurm, soft-RoCE, a user called alice, and a neighbour called n2."""
 
+import base64
 import contextlib
 import shlex
+import shutil
+import subprocess
 import sys
 import time
+from pathlib import Path
 from typing import Iterator
 
 from lab.vm import VM
@@ -27,6 +31,13 @@ class Node:
     def write(self, path: str, text: str) -> None:
         self.run(f"install -D -m 644 /dev/stdin {path}", stdin=text.encode())
 
+    def fetch(self, folder: str, destination: Path) -> None:
+        """Copies a folder out of the VM, in place of `destination`."""
+        archive = base64.b64decode(self.run(f"tar -czC {folder} . | base64"))
+        shutil.rmtree(destination, ignore_errors=True)
+        destination.mkdir(parents=True)
+        subprocess.run(["tar", "-xz", "--no-same-owner", "-C", destination], input=archive, check=True)
+
     def reset(self, rdma: bool) -> None:
         """Makes the node healthy and idle, with or without RDMA devices, whatever was done to it."""
         self.run(f"/src/lab/guest/reset {'rdma' if rdma else 'tcp'}")
@@ -37,9 +48,9 @@ class Node:
 
 
 def as_user(script: str) -> str:
-    """Wraps a script so that it runs as alice, with no capability."""
-    return ("cd /home/alice && setpriv --reuid=alice --regid=alice --init-groups --reset-env "
-            f"bash -ec {shlex.quote(script)}")
+    """Wraps a script so that it runs as alice, with no capability and the memlock limit of a good login."""
+    return ("cd /home/alice && prlimit --memlock=unlimited "
+            f"setpriv --reuid=alice --regid=alice --init-groups --reset-env bash -ec {shlex.quote(script)}")
 
 
 def boot(vm: VM) -> None:
