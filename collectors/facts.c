@@ -4,7 +4,7 @@
 
 const char *const SOURCE_NAMES[] = {"daemons", "systemd", "network", "ports", "topology", "jobs", "sockets"};
 const char *const SCHEDULER_NAMES[] = {"none", "Slurm", "LSF", "Torque", "PBS", "Grid Engine", "Flux"};
-const char *const FABRIC_NAMES[] = {"other", "infiniband", "omni-path", "roce", "iwarp", "efa", "slingshot"};
+const char *const FABRIC_NAMES[] = {"other", "infiniband", "omnipath", "roce", "iwarp", "efa", "slingshot"};
 const char *const LOCALITY_NAMES[] = {"local", "package", "remote", "unknown"};
 const char *const WIDTH_NAMES[] = {"core", "numa", "package", "none", "unknown"};
 
@@ -132,6 +132,12 @@ Locality device_locality(const Topology *topology, const Device *device, const C
     return package && !hwloc_bitmap_intersects(cpus, package->cpus) ? LOCALITY_REMOTE : LOCALITY_UNKNOWN;
 }
 
+bool process_holds(const Process *process, const Device *device)
+{
+    return process_holds_nic(process) && (text_listed(process->descriptors.nics, device->verbs_file) ||
+                                          text_listed(process->descriptors.nics, device->direct_file));
+}
+
 double job_lowest_limit(const Job *job, LimitKind kind)
 {
     double lowest = NAN;
@@ -160,7 +166,6 @@ unsigned job_count_holders(const Job *job, const Device *device, unsigned by_loc
 bool process_is_script(const Process *process)
 {
     static const char *const shells[] = {"sh", "bash", "dash", "zsh", "ksh", "csh", "tcsh", "slurm_script", NULL};
-    /* A script that is run by its own name has that name, so a rank that only waits for a child counts too. */
     return g_strv_contains(shells, process->name) || g_str_has_suffix(process->name, ".sh");
 }
 

@@ -92,7 +92,8 @@ typedef struct {
     double now;    /* seconds since boot; a tree's clock also runs on while it is served */
     double uptime; /* what ages are measured against */
     bool partial;  /* only starting steps were read: the node's facts are those of the last whole sample */
-    bool steps_starting;
+    bool steps_starting; /* another probe should follow */
+    bool steps_watched;
     bool processes_hidden; /* by hidepid */
 
     Identity identity;

@@ -157,3 +157,12 @@ int text_compare_naturally(gconstpointer left, gconstpointer right)
 {
     return strverscmp(*(const char *const *)left, *(const char *const *)right);
 }
+
+bool text_matches(const char *text, const char *pattern)
+{
+    while (*text && *text == *pattern && *pattern != '*') {
+        text++;
+        pattern++;
+    }
+    return *pattern == '*' || *text == *pattern;
+}

@@ -47,3 +47,6 @@ void text_list_add(GString *list, const char *item);
 
 /* Orders a GPtrArray of strings so that mlx5_2 comes before mlx5_10. */
 int text_compare_naturally(gconstpointer left, gconstpointer right);
+
+/* Whether `text` is `pattern`, in which a trailing * matches any rest. */
+bool text_matches(const char *text, const char *pattern);

@@ -47,10 +47,15 @@ enum { PORT_DOWN = 1, PORT_INIT = 2, PORT_ARMED = 3, PORT_ACTIVE = 4, PORT_ACTIV
 enum { PHYSICAL_LINK_UP = 5 };
 
 typedef struct {
+    guint8 failures, wait;
+} Backoff;
+
+typedef struct {
     int number;
     char name[80]; /* mlx5_0:1 */
     Fabric fabric;
     char netdev[16];
+    bool netdev_has_rate; /* the driver rounds the rate to an InfiniBand step */
     double state, physical_state;
     double rate; /* Gb/s; NaN without a link */
     double mtu;
@@ -59,10 +64,7 @@ typedef struct {
     double counters[PORT_COUNTER_COUNT];
     guint64 empty_gids; /* a bit for each index that a job pins and that holds no GID */
 
-    struct {
-        guint8 failures;
-        guint16 wait;
-    } backoff[PORT_COUNTER_COUNT + 2]; /* the collector's own */
+    Backoff backoff[PORT_COUNTER_COUNT + 4]; /* the collector's own; the last are for traffic */
 } Port;
 
 typedef struct {

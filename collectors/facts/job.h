@@ -80,6 +80,7 @@ typedef struct {
     uid_t owner;
     char user[64]; /* the owner's name where it was looked up, else the UID */
     double age;
+    bool changed;           /* since the last sample or probe; always so in a sample */
     bool supervised;        /* false for a Slurm job that has no slurmstepd left */
     bool ranks_known;       /* false if environments could not be read */
     GPtrArray *supervisors; /* Process: slurmstepd */
@@ -113,6 +114,9 @@ static inline bool job_is_judged_by(const Job *job, const Process *process)
 {
     return process->uid == job->owner && process->step != STEP_EXTERN;
 }
+
+/* Whether the process has the device open in any way. */
+bool process_holds(const Process *process, const Device *device);
 
 /* The lowest soft limit of its ranks, else of its processes. */
 double job_lowest_limit(const Job *job, LimitKind kind);

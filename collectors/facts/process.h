@@ -93,6 +93,7 @@ typedef struct {
 typedef struct {
     int ranks;          /* -np, or -1 */
     GArray *hosts;      /* HostSlots; empty unless each host's slots are a plain number */
+    bool counted;       /* some host has a count after its name */
     char *hostfile;
     bool remapped;      /* an option places ranks by something other than slots */
     bool names_network; /* Hydra's -iface */
@@ -100,6 +101,7 @@ typedef struct {
     guint32 launch_hash;
     bool connected;     /* to a contact, at any time */
     bool head_is_here;  /* a contact's port is listened on here */
+    bool elsewhere;     /* in another network namespace than the node's */
     bool calling;       /* `call` is a connect that has no answer yet */
     Socket call;
 } Launcher;
@@ -115,6 +117,7 @@ struct Process {
     uid_t uid;
     char name[16]; /* printable */
     unsigned thread_count;
+    bool had_children;
     double started; /* in seconds of uptime */
     Process *parent;
     int step; /* a Slurm step's number, or STEP_* */
@@ -145,6 +148,12 @@ static inline const CpuSet *thread_cpus(const Process *process, const Thread *th
 static inline bool process_holds_nic(const Process *process)
 {
     return process->descriptors.walked && process->descriptors.nics->len > 0;
+}
+
+/* A launcher's daemon that was not seen to reach its head. */
+static inline bool process_awaits_head(const Process *process)
+{
+    return process->launcher && process->launcher->contacts->len > 0 && !process->launcher->connected;
 }
 
 /* A shell, or a script that one runs. */

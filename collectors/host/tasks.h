@@ -1,0 +1,34 @@
+/* Operations on processes and threads that are not plain reads of a file. */
+#pragma once
+
+#include "collectors/facts/process.h"
+#include "collectors/host/host.h"
+
+#define THREADS_MAX 4096      /* examined in one process */
+#define DESCRIPTORS_MAX 32768 /* examined in one process; all are counted */
+
+typedef struct {
+    pid_t pid;
+    guint32 birth; /* changes when the PID is reused; 0 where the host cannot tell */
+} PidEntry;
+
+/* The processes from PID `first` up, in order, as PidEntry. */
+bool host_processes(Host *host, pid_t first, GArray *entries);
+
+/* The PID handed out last; 0 where the host cannot tell. */
+pid_t host_last_pid(Host *host);
+
+/* Cheaper than any read. Only for a live host. */
+bool host_has_process(pid_t pid);
+
+/* The thread ids in order, as pid_t. */
+void host_threads(Host *host, pid_t pid, GArray *tids);
+
+bool host_affinity(Host *host, pid_t pid, pid_t tid, CpuSet *cpus);
+
+/* The seconds that a thread has run or waited to run. */
+double host_thread_seconds(Host *host, pid_t pid, pid_t tid);
+
+/* Counts the descriptors, and with `walk` reads each link too. */
+bool host_descriptors(Host *host, pid_t pid, bool walk, Descriptors *descriptors);
+void descriptors_clear(Descriptors *descriptors);
