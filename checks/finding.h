@@ -24,6 +24,7 @@ typedef struct {
 
     void (*judge_node)(Inquiry *inquiry);
     void (*judge_job)(Inquiry *inquiry, const Job *job);
+    unsigned sources; /* a bit for each Source without which `judge_node` cannot pass the node */
     bool needs_ranks; /* unknown for a job whose ranks are */
     bool settles;     /* waits until the job's ranks are `settle_time` old */
     bool at_start;    /* also runs as a step starts */

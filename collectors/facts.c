@@ -63,6 +63,17 @@ double facts_sysctl(const Facts *facts, const char *name, unsigned index)
     return text_number(text);
 }
 
+bool subnet_holds(const InterfaceAddress *subnet, const Address *address)
+{
+    Address own = address_subnet(&subnet->address, subnet->prefix), other = address_subnet(address, subnet->prefix);
+    return address_equal(&own, &other);
+}
+
+Phrase neighbours_cap_name(const NeighbourTable *table)
+{
+    return text_phrase("net.%s.neigh.default.gc_thresh3", table->family);
+}
+
 const Unknown *facts_first_unknown(const Facts *facts, Source source)
 {
     EACH_VALUE(const Unknown, unknown, facts->unknowns)

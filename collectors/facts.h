@@ -55,13 +55,14 @@ typedef struct {
 } SlurmConf;
 
 typedef struct {
-    char *name;
+    char *name, *path;
     char value[128]; /* words separated by one space; empty if it cannot be read */
 } Sysctl;
 
 typedef struct {
     const char *family; /* "ipv4" */
     double entries, table_fulls;
+    double permanent; /* entries that the cap does not count; 0 while the table is far from it */
 } NeighbourTable;
 
 typedef struct {
@@ -92,6 +93,7 @@ typedef struct {
     double now;    /* seconds since boot; a tree's clock also runs on while it is served */
     double uptime; /* what ages are measured against */
     bool partial;  /* only starting steps were read: the node's facts are those of the last whole sample */
+    bool step_started; /* since the probe before this one */
     bool steps_starting; /* another probe should follow */
     bool steps_watched;
     bool processes_hidden; /* by hidepid */
@@ -104,9 +106,11 @@ typedef struct {
     Network network;
 
     GPtrArray *devices; /* Device, by name, without ignored ones */
+    GPtrArray *ignored_devices; /* names of those with an ignored port */
     GPtrArray *netdevs; /* Netdev, virtual ones too */
     GArray *idle_functions; /* IdleFunction */
     bool devices_listed;
+    bool netdevs_readable; /* false while a read hangs: they are then from the last one that returned */
     bool rdma;         /* an RDMA node */
     bool rdma_unknown; /* it may be one: a device did not answer */
 
@@ -127,6 +131,11 @@ const char *facts_sysctl_text(const Facts *facts, const char *name);
 
 /* The number at `index` in a sysctl's value. */
 double facts_sysctl(const Facts *facts, const char *name, unsigned index);
+
+bool subnet_holds(const InterfaceAddress *subnet, const Address *address);
+
+/* The setting of gc_thresh3 for a table. */
+Phrase neighbours_cap_name(const NeighbourTable *table);
 
 /* The first thing that a source could not read, or NULL. */
 const Unknown *facts_first_unknown(const Facts *facts, Source source);

@@ -53,6 +53,7 @@ struct Collector {
     GError *slurm_conf_error;
     Watch *watch;
     guint32 watched_daemons;
+    gint64 hosts_stamp;
 
     bool overflowing;  /* listen overflows are rising */
     bool dump_wanted;  /* some process has sockets that the last dump did not cover */
@@ -61,6 +62,7 @@ struct Collector {
     double sockets_bound; /* no more local ports than this are taken */
 
     GHashTable *devices;   /* name to DeviceState */
+    guint32 devices_digest, functions_for; /* of the devices' names: now, and when PCI was last read */
     GHashTable *functions; /* PCI address to whether it is an InfiniBand one */
 };
 
@@ -80,15 +82,17 @@ static inline bool takes_turn(const Collector *collector, unsigned turn)
 }
 
 void collect_identity(Collector *collector);
+void collect_hosts_file(Collector *collector);
 void collect_network(Collector *collector, const History *history);
 
 /* Each `start` adds errands, which run side by side; each `finish` follows errands_wait. */
 void start_devices(Collector *collector);
 void start_netdevs(Collector *collector);
 void finish_devices(Collector *collector);
+void finish_netdevs(Collector *collector);
 void collect_idle_functions(Collector *collector);
 void collect_rails(Collector *collector);
-void collect_gids(Collector *collector, guint64 indexes);
+void collect_gids(Collector *collector);
 void device_state_free(gpointer state);
 
 void processes_init(ProcessTable *table);
@@ -123,8 +127,8 @@ void traffic_advance(Tally *tally, const GArray *readings, bool from_zero);
 void tally_clear(Tally *tally);
 void account_nic_traffic(Collector *collector);
 
-void start_daemons(Collector *collector);
-void finish_daemons(Collector *collector);
+void start_daemons(Collector *collector, const History *history);
+void finish_daemons(Collector *collector, const History *history);
 void start_slurm_conf(Collector *collector);
 void finish_slurm_conf(Collector *collector);
 void watch_steps(Collector *collector);

@@ -182,6 +182,12 @@ static void visit_all(Collector *collector)
         tracked->gone |= !tracked->listed;
 }
 
+static bool may_raise_memlock(const Collector *collector, const Process *process)
+{
+    const Limit *memlock = &process->limits[LIMIT_MEMLOCK];
+    return memlock->soft < fmin(collector->config->memlock_min, memlock->hard);
+}
+
 /* A program with sound limits is read once. Anything else may yet exec, or change its limits. */
 static bool may_yet_change(const Collector *collector, const Tracked *tracked)
 {
@@ -189,7 +195,7 @@ static bool may_yet_change(const Collector *collector, const Tracked *tracked)
     if (tracked->supervisor)
         return false;
     return tracked->forked || !tracked->detailed || process->launcher_kind || process_is_script(process) ||
-           process->limits[LIMIT_MEMLOCK].soft < fmin(collector->config->memlock_min, process->limits[LIMIT_MEMLOCK].hard);
+           may_raise_memlock(collector, process);
 }
 
 static void visit_new(Collector *collector)
@@ -288,11 +294,13 @@ static void identify(Collector *collector, Tracked *tracked)
     const Tracked *parent = tracked_parent(tracked);
     double age = age_of(collector, &tracked->process);
     /* The daemon's fork is the first that shows of a step; a parent's age does not end the following. */
+    bool undecided = tracked->hidden || (tracked->followed && tracked->job && !tracked->supervisor &&
+                                         may_raise_memlock(collector, &tracked->process));
     tracked->followed = age < STEP_FOLLOW_TIME &&
                         (tracked->daemon || tracked_is_stepd(tracked) ||
                          (parent && (parent->followed || parent->starts_jobs || parent->supervisor ||
                                      parent->process.launcher_kind)));
-    if (tracked->hidden && age < collector->config->settle_time)
+    if (undecided && age < collector->config->settle_time)
         tracked->followed = true;
     bool unfinished = tracked->forked && (tracked->daemon || tracked_is_stepd(tracked));
     if (!tracked->due || (collector->facts.partial && (!tracked->followed || unfinished)))

@@ -76,7 +76,6 @@ typedef struct {
     char name[64];
     bool readable; /* false while a read hangs: the rest is then from the last one that returned */
     char driver[32], board[64], firmware[64];
-    char pci_address[24];
     char verbs_file[24];  /* uverbs3 */
     char direct_file[24]; /* hfi1_0, ipath0, cxi0: a path to the NIC that bypasses verbs */
     double numa_node;

@@ -21,6 +21,7 @@ typedef struct {
     double gone_since; /* NaN while it is there */
     double best_rate;  /* of a port */
     double owner;      /* of a job */
+    bool seen;         /* false for a daemon that was only ever expected */
 } Memory;
 
 typedef struct {
@@ -44,3 +45,9 @@ typedef struct {
 
 /* How a counter grew since a time. `owner` is the part of its name before the slash, or NULL. */
 Growth history_growth(const History *history, const char *owner, const char *name, double since);
+
+/* For how many seconds after it last grew a counter is still rising. */
+static inline double history_recent(const History *history)
+{
+    return MAX(8 * history->interval, 5);
+}

@@ -109,6 +109,12 @@ static inline const Rank *launch_first_rank(const Launch *launch)
     return launch->ranks->pdata[0];
 }
 
+/* As the rank's worker has it, or the process that started the rank if the worker's cannot be read. */
+static inline const char *rank_variable(const Rank *rank, Variable name)
+{
+    return variable(rank->worker->environment ? rank->worker->environment : rank->top->environment, name);
+}
+
 /* Whether a process stands for the job when it has no rank: the owner's, and outside Slurm's extern step. */
 static inline bool job_is_judged_by(const Job *job, const Process *process)
 {

@@ -1,0 +1,322 @@
+/* Checks on the CPUs that ranks and threads are bound to. */
+#include <string.h>
+
+#include "checks/inquiry.h"
+#include "checks/matching.h"
+
+static void advise_binding(Finding *finding, const Launch *launch)
+{
+    static const char *const options[] = {
+        [LAUNCH_SRUN] = "srun --cpu-bind=cores",         [LAUNCH_OPEN_MPI] = "mpirun --map-by core --bind-to core",
+        [LAUNCH_HYDRA] = "mpirun -bind-to core",         [LAUNCH_MVAPICH] = "export MV2_ENABLE_AFFINITY=1",
+        [LAUNCH_FLUX] = "flux run -o cpu-affinity=per-task", [LAUNCH_PALS] = "mpiexec --cpu-bind core",
+        [LAUNCH_TORCHRUN] = NULL,                        [LAUNCH_OTHER] = NULL,
+    };
+    const char *option = options[launch->kind];
+    add_advice(finding, "Ask for a CPU for each rank, and bind each rank to its own%s",
+               option ? ":" : ", with numactl or taskset in a wrapper.");
+    if (option)
+        add_command(finding, "%s", option);
+}
+
+static void report_sharing(Inquiry *inquiry, const Job *job, const GPtrArray *ranks, const CpuSet *crowded)
+{
+    const Rank *first = ranks->pdata[0], *last = ranks->pdata[ranks->len - 1];
+    int count = hwloc_bitmap_weight(crowded);
+    Finding *finding = raise_finding(inquiry, SEVERITY_WARNING, "", "%u ranks are confined to %s", ranks->len,
+                                     text_plural(count, "CPU").text);
+    add_evidence(finding, "%s%s can run only on CPU%s %s", ranks_text(ranks).text,
+                 first->launch == last->launch ? "" : ", of several launches,", count > 1 ? "s" : "", cpus_text(crowded).text);
+    add_evidence(finding, "%s has CPU mask %s", rank_text(first).text, cpus_text(first->cpus).text);
+    if (job->cpuset)
+        add_evidence(finding, "the job may use CPUs %s", cpus_text(job->cpuset).text);
+    const Process *launcher = first->launch->launcher;
+    bool inherited = launcher && launcher->cpus && hwloc_bitmap_isequal(launcher->cpus, crowded) &&
+                     !(job->cpuset && hwloc_bitmap_isincluded(job->cpuset, crowded));
+    finding->cause = first->launch != last->launch ? "launches" : inherited ? "inherited" : "binding";
+    if (first->launch != last->launch) {
+        add_advice(finding, "Launches that run side by side bind to the same CPUs. Give each its own, with srun --exact "
+                            "or mpirun --cpu-set, or turn binding off.");
+    } else if (!inherited) {
+        advise_binding(finding, first->launch);
+    } else {
+        add_evidence(finding, "they inherit the mask from %s", process_text(launcher).text);
+        bool by_srun = job->scheduler == SCHEDULER_SLURM && launcher->step >= 0;
+        add_advice(finding, "Start %s without binding it%s", launcher->name, by_srun ? ":" : ".");
+        if (by_srun)
+            add_command(finding, "srun --cpu-bind=none");
+    }
+}
+
+/* Returns whether it raised a finding. */
+static bool judge_sharing(Inquiry *inquiry, const Job *job, const GPtrArray *candidates, bool only_busy)
+{
+    g_autoptr(GPtrArray) masks = g_ptr_array_new();
+    EACH(const Rank, rank, candidates)
+        if (rank->cpus && (rank->busy || !only_busy))
+            g_ptr_array_add(masks, rank->cpus);
+    g_autoptr(CpuSet) crowded = cpus_oversubscribed(masks, NULL);
+    if (hwloc_bitmap_iszero(crowded))
+        return false;
+    g_autoptr(GPtrArray) ranks = g_ptr_array_new();
+    EACH(Rank, rank, candidates)
+        if (rank->cpus && (rank->busy || !only_busy) && hwloc_bitmap_isincluded(rank->cpus, crowded))
+            g_ptr_array_add(ranks, rank);
+    report_sharing(inquiry, job, ranks, crowded);
+    return true;
+}
+
+static GPtrArray *settled_ranks(const Inquiry *inquiry, const Job *job)
+{
+    GPtrArray *ranks = g_ptr_array_sized_new(job->ranks->len);
+    EACH(const Launch, launch, job->launches)
+        if (is_settled(inquiry, launch))
+            EACH(Rank, rank, launch->ranks)
+                g_ptr_array_add(ranks, rank);
+    return ranks;
+}
+
+static void ranks_share_cpus(Inquiry *inquiry, const Job *job)
+{
+    EACH(const Launch, launch, job->launches)
+        if (launch->ranks->len > 1 && is_settled(inquiry, launch) && judge_sharing(inquiry, job, launch->ranks, false))
+            return;
+    /* An idle step beside the work, such as a shell or a monitor, takes no CPU from it. */
+    if (job->launches->len > 1) {
+        g_autoptr(GPtrArray) ranks = settled_ranks(inquiry, job);
+        judge_sharing(inquiry, job, ranks, true);
+    }
+}
+
+static unsigned busy_threads_within(const Process *process, const CpuSet *cpus)
+{
+    unsigned count = 0;
+    EACH_VALUE(const Thread, thread, process->threads)
+        count += thread_is_busy(thread) && hwloc_bitmap_isincluded(thread_cpus(process, thread), cpus);
+    return count;
+}
+
+static const Rank *rank_worked_by(const Job *job, const Process *process)
+{
+    EACH(const Rank, rank, job->ranks)
+        if (rank->worker == process)
+            return rank;
+    return NULL;
+}
+
+static void advise_threads(Finding *finding, const Rank *rank, unsigned threads)
+{
+    LaunchKind kind = rank && threads > 1 ? rank->launch->kind : LAUNCH_OTHER;
+    bool has_option = kind == LAUNCH_SRUN || kind == LAUNCH_OPEN_MPI || kind == LAUNCH_HYDRA;
+    add_advice(finding, "Start fewer threads, or give each process a CPU for each of them%s", has_option ? ":" : ".");
+    if (has_option)
+        add_command(finding, "%s%u", kind == LAUNCH_SRUN       ? "srun --cpus-per-task="
+                                     : kind == LAUNCH_OPEN_MPI ? "mpirun --bind-to core --map-by slot:PE="
+                                                               : "mpirun -bind-to core:",
+                    threads);
+}
+
+static void report_threads(Inquiry *inquiry, const Job *job, const GPtrArray *processes, const CpuSet *crowded, unsigned matched)
+{
+    const Process *worst = NULL;
+    unsigned total = 0, most = 0;
+    bool only_ranks = true;
+    EACH(const Process, process, processes) {
+        unsigned count = busy_threads_within(process, crowded);
+        total += count;
+        only_ranks = only_ranks && (count == 0 || (count == 1 && rank_worked_by(job, process)));
+        worst = count > most ? process : worst;
+        most = MAX(most, count);
+    }
+    if (!worst || (only_ranks && !text_listed(inquiry->config->disabled_checks, "ranks-share-cpus")))
+        return; /* that check says the same */
+    const Rank *rank = rank_worked_by(job, worst);
+    Finding *finding = raise_finding(inquiry, SEVERITY_WARNING, "", "%u busy threads share %s, while others of the job's are unused",
+                                     total, text_plural(hwloc_bitmap_weight(crowded), "CPU").text);
+    add_evidence(finding, "%s has %s within CPUs %s", (rank ? rank_text(rank) : process_text(worst)).text,
+                 text_plural(most, "busy thread").text, cpus_text(crowded).text);
+    add_evidence(finding, "the job may use CPUs %s, and its threads can reach only %u at once", cpus_text(job->cpuset).text, matched);
+    if (variable(worst->environment, VAR_OMP_NUM_THREADS))
+        add_evidence(finding, "it has OMP_NUM_THREADS=%.20s", variable(worst->environment, VAR_OMP_NUM_THREADS));
+    advise_threads(finding, rank, most);
+}
+
+static void threads_share_cpus(Inquiry *inquiry, const Job *job)
+{
+    g_autoptr(GPtrArray) processes = g_ptr_array_new();
+    g_autoptr(GPtrArray) masks = g_ptr_array_new();
+    EACH(Process, process, job->processes) {
+        if (!process->threads || !process->cpus || process->launcher_kind ||
+            !(inquiry->facts->uptime - process->started >= inquiry->config->settle_time))
+            continue;
+        g_ptr_array_add(processes, process);
+        EACH_VALUE(const Thread, thread, process->threads)
+            if (thread_is_busy(thread))
+                g_ptr_array_add(masks, (CpuSet *)thread_cpus(process, thread));
+    }
+    unsigned matched;
+    hwloc_bitmap_free(cpus_oversubscribed(masks, &matched));
+    if (matched == masks->len)
+        return;
+    if (!job->cpuset)
+        cannot_judge(inquiry, "the CPUs of job %s are unknown", job->id);
+    if (!job->cpuset || (int)matched >= hwloc_bitmap_weight(job->cpuset))
+        return;
+    g_autoptr(CpuSet) crowded = cpus_doubly_subscribed(masks);
+    if (!hwloc_bitmap_iszero(crowded))
+        report_threads(inquiry, job, processes, crowded, matched);
+}
+
+/* Threads that are each pinned do not float, even if together they cover several packages. */
+static bool floats(const Topology *topology, const Rank *rank)
+{
+    if (!rank->cpus || domain_holding(topology->packages, rank->cpus))
+        return false;
+    if (rank->busy)
+        EACH_VALUE(const Thread, thread, rank->worker->threads)
+            if (thread_is_busy(thread) && !domain_holding(topology->packages, thread_cpus(rank->worker, thread)))
+                return true;
+    return !rank->busy;
+}
+
+static const Topology *topology_for(Inquiry *inquiry, const Job *job)
+{
+    if (!inquiry->facts->topology && job->ranks->len > 0)
+        cannot_judge(inquiry, "CPU topology could not be read");
+    return inquiry->facts->topology;
+}
+
+static void ranks_unbound(Inquiry *inquiry, const Job *job)
+{
+    const Topology *topology = topology_for(inquiry, job);
+    if (!topology || topology->packages->len < 2)
+        return;
+    EACH(const Launch, launch, job->launches) {
+        g_autoptr(GPtrArray) floating = g_ptr_array_new();
+        EACH(Rank, rank, launch->ranks)
+            if (floats(topology, rank))
+                g_ptr_array_add(floating, rank);
+        if (floating->len < 2 || !is_settled(inquiry, launch))
+            continue;
+        const Rank *first = floating->pdata[0];
+        Finding *finding = raise_finding(inquiry, SEVERITY_INFO, "", "%u ranks can move between packages, away from their memory",
+                                         floating->len);
+        add_evidence(finding, "%s has CPU mask %s", rank_text(first).text, cpus_text(first->cpus).text);
+        add_evidence(finding, "this is true of %s", ranks_text(floating).text);
+        advise_binding(finding, launch);
+        return;
+    }
+}
+
+/* The first NIC that the rank uses, if all are on other packages. */
+static const Device *far_nic_of(const Rank *rank)
+{
+    bool any_direct = false;
+    for (unsigned i = 0; i < rank->nic_count; i++)
+        any_direct |= rank->nics[i].direct;
+    const Device *far = NULL;
+    for (const HeldNic *nic = rank->nics; rank->nic_count && nic < rank->nics + rank->nic_count; nic++) {
+        if (nic->direct != any_direct || (nic->device->readable && !device_is_active(nic->device)))
+            continue;
+        if (nic->locality != LOCALITY_REMOTE || !nic->device->readable)
+            return NULL;
+        far = far ? far : nic->device;
+    }
+    return far;
+}
+
+static const Port *nearer_port(const Facts *facts, const Rank *rank, const Device *far, const Device **found)
+{
+    EACH(const Device, device, facts->devices)
+        if (device->readable && device_locality(facts->topology, device, rank->cpus) < LOCALITY_REMOTE)
+            EACH_VALUE(const Port, port, device->ports)
+                EACH_VALUE(const Port, used, far->ports)
+                    if (port_is_active(port) && port_is_active(used) && port->fabric == used->fabric) {
+                        *found = device;
+                        return port;
+                    }
+    return NULL;
+}
+
+static void advise_nic(Finding *finding, const Device *near, const Port *port, bool whole_job)
+{
+    add_advice(finding, "Let each rank use the NIC on its own package, or bind the ranks near the one that they use. For %s:",
+               whole_job ? "this job" : "those ranks, in a wrapper");
+    if (port->fabric == FABRIC_OMNI_PATH && g_str_has_prefix(near->direct_file, "hfi1_"))
+        add_command(finding, "export HFI_UNIT=%s", near->direct_file + strlen("hfi1_"));
+    else if (port->fabric == FABRIC_SLINGSHOT || port->fabric == FABRIC_EFA)
+        add_command(finding, "export %s=%s", port->fabric == FABRIC_EFA ? "FI_EFA_IFACE" : "FI_CXI_DEVICE_NAME", near->name);
+    else
+        add_command(finding, "export UCX_NET_DEVICES=%s", port->name);
+}
+
+static void rank_far_nic(Inquiry *inquiry, const Job *job)
+{
+    if (inquiry->facts->devices->len < 2 || !topology_for(inquiry, job))
+        return;
+    g_autoptr(GPtrArray) settled = settled_ranks(inquiry, job);
+    g_autoptr(GPtrArray) ranks = g_ptr_array_new();
+    const Device *near, *far;
+    EACH(Rank, rank, settled)
+        if (!rank->gpu && (far = far_nic_of(rank)) && nearer_port(inquiry->facts, rank, far, &near))
+            g_ptr_array_add(ranks, rank);
+    if (ranks->len == 0)
+        return;
+    const Rank *first = ranks->pdata[0];
+    far = far_nic_of(first);
+    const Port *port = nearer_port(inquiry->facts, first, far, &near);
+    Finding *finding = raise_finding(inquiry, SEVERITY_WARNING, "", "%s a NIC on another package, although a nearer one is active",
+                                     ranks->len > 1 ? text_phrase("%u ranks use", ranks->len).text : "1 rank uses");
+    add_evidence(finding, "%s runs on CPUs %s and holds %s, which is on NUMA node %.0f", rank_text(first).text,
+                 cpus_text(first->cpus).text, far->name, far->numa_node);
+    add_evidence(finding, "%s is on NUMA node %.0f, in the rank's package", near->name, near->numa_node);
+    if (ranks->len > 1)
+        add_evidence(finding, "this is true of %s", ranks_text(ranks).text);
+    advise_nic(finding, near, port, ranks->len == job->ranks->len);
+}
+
+const Check BINDING_CHECKS[] = {
+    {.id = "ranks-share-cpus",
+     .severities = WARNING,
+     .causes = "binding inherited launches",
+     .title = "Ranks are piled on too few CPUs",
+     .fires = "Some set of a launch's ranks is confined to fewer CPUs than it has ranks. Across the launches of one job, "
+              "only busy ranks count.",
+     .quiet = "Ranks that share a socket-wide mask, as by Open MPI's default; wrappers and helpers.",
+     .fix = "Ask for a CPU for each rank and bind each to its own. If the ranks inherit a pinned launcher's mask, start "
+            "that with `srun --cpu-bind=none`.",
+     .judge_job = ranks_share_cpus,
+     .needs_ranks = true,
+     .settles = true},
+    {.id = "threads-share-cpus",
+     .severities = WARNING,
+     .title = "Busy threads are piled on too few CPUs",
+     .fires = "Some set of busy threads is confined, by their own masks, to half as many CPUs or fewer, while part of "
+              "the job's cpuset stays unused however the threads are placed.",
+     .quiet = "Sleeping progress threads; a pinned main thread whose workers are elsewhere; what `ranks-share-cpus` "
+              "already says.",
+     .fix = "Give each rank a CPU for each thread, with `srun --cpus-per-task` or `mpirun --map-by slot:PE=N`.",
+     .judge_job = threads_share_cpus,
+     .needs_ranks = true,
+     .settles = true},
+    {.id = "ranks-unbound",
+     .severities = INFO,
+     .title = "Ranks float over several packages",
+     .fires = "Several ranks of a launch can each run on more than one package.",
+     .quiet = "One rank on a node; threads that are each pinned; a node with one package.",
+     .fix = "Bind the ranks, with `srun --cpu-bind=cores` or `mpirun --bind-to core`.",
+     .judge_job = ranks_unbound,
+     .needs_ranks = true,
+     .settles = true},
+    {.id = "rank-far-nic",
+     .severities = WARNING,
+     .title = "Ranks use a NIC on another package",
+     .fires = "Every active NIC that a rank holds is on another package, and a nearer one of the same fabric is "
+              "active. A PSM2 or cxi descriptor outranks verbs ones.",
+     .quiet = "A node with one NIC; ranks that hold all NICs; unknown locality; a rank with a GPU, which its NIC follows.",
+     .fix = "Let each rank use the NIC on its own package, or bind the ranks near the one that they use.",
+     .judge_job = rank_far_nic,
+     .needs_ranks = true,
+     .settles = true},
+    {0},
+};

@@ -1,0 +1,220 @@
+/* A job's low memlock limit, and where it came from. */
+#include "checks/memlock.h"
+
+#define PROGRAM_START_TIME 1.0 /* seconds in which a program may raise its own soft limit */
+
+/* The process that stands for the finding. */
+typedef struct {
+    Severity severity;
+    const Process *process;
+    const Rank *rank; /* NULL in a job without ranks */
+    Firmness firmness;
+    unsigned count;
+    GPtrArray *ranks;
+} Worst;
+
+static const Device *held_device(const Facts *facts, const Process *process)
+{
+    EACH(const Device, device, facts->devices)
+        if (process_holds(process, device))
+            return device;
+    return NULL;
+}
+
+static bool is_short(const Inquiry *inquiry, const Process *process)
+{
+    double soft = process->limits[LIMIT_MEMLOCK].soft;
+    if (process->lifts_memlock)
+        return false;
+    if (!inquiry->facts->rdma)
+        return soft <= MEMLOCK_TINY && soft < inquiry->config->memlock_min;
+    return soft < inquiry->config->memlock_min || is_over(process->pinned, soft, inquiry->config->pinned_percent);
+}
+
+/* A wrapper script may raise the soft limit before it starts the program. */
+static Firmness firmness_of(const Inquiry *inquiry, const Process *process, const Rank *rank, bool holder)
+{
+    bool alone = rank && rank->top == process && !process_is_script(process);
+    double age = inquiry->facts->uptime - process->started;
+    bool decided = holder || process->limits[LIMIT_MEMLOCK].hard <= process->limits[LIMIT_MEMLOCK].soft ||
+                   age >= (alone ? PROGRAM_START_TIME : inquiry->config->settle_time);
+    return decided ? FINDING_FIRM : FINDING_EARLY;
+}
+
+static void consider(const Inquiry *inquiry, Worst *worst, const Process *process, const Rank *rank)
+{
+    if (!is_short(inquiry, process))
+        return;
+    bool holder = held_device(inquiry->facts, process);
+    bool parallel = rank && (rank->launch->ranks->len > 1 || rank->launch->world_size > 1);
+    Severity severity = !inquiry->facts->rdma ? SEVERITY_INFO
+                        : holder              ? SEVERITY_CRITICAL
+                        : parallel            ? SEVERITY_WARNING
+                                              : SEVERITY_INFO;
+    Firmness firmness = firmness_of(inquiry, process, rank, holder);
+    worst->count++;
+    if (rank)
+        g_ptr_array_add(worst->ranks, (Rank *)rank);
+    if (!worst->process || severity > worst->severity || (severity == worst->severity && firmness < worst->firmness))
+        *worst = (Worst){severity, process, rank, firmness, worst->count, worst->ranks};
+}
+
+static const Daemon *daemon_of(const Facts *facts, const Job *job)
+{
+    const Daemon *lowest = NULL;
+    SchedulerKind scheduler = job->scheduler == SCHEDULER_TORQUE ? SCHEDULER_PBS : job->scheduler;
+    EACH_VALUE(const Daemon, daemon, facts->daemons)
+        if (daemon->scheduler == scheduler && daemon->process &&
+            (!lowest || daemon->process->limits[LIMIT_MEMLOCK].soft < lowest->process->limits[LIMIT_MEMLOCK].soft))
+            lowest = daemon;
+    return lowest;
+}
+
+static const Process *stepd_of(const Job *job, const Process *process)
+{
+    EACH(const Process, stepd, job->supervisors)
+        if (stepd->step == process->step)
+            return stepd;
+    return NULL;
+}
+
+/* Only the processes of jobs and daemons have their limits read, so this stays inside the job. */
+static const Process *ancestor_with_more(const Process *process, const Process *stop)
+{
+    for (const Process *above = process->parent; above && above != stop && above->uid == process->uid; above = above->parent)
+        if (above->limits[LIMIT_MEMLOCK].soft > process->limits[LIMIT_MEMLOCK].soft)
+            return above;
+    return NULL;
+}
+
+static void blame_daemon(Finding *finding, const Daemon *daemon)
+{
+    finding->cause = "daemon";
+    finding->explained_by = "daemon-memlock-low";
+    if (daemon)
+        add_evidence(finding, "it comes from %s, which has %s", process_text(daemon->process).text,
+                     limit_text(LIMIT_MEMLOCK, daemon->process->limits[LIMIT_MEMLOCK]).text);
+    advise_daemon_memlock(finding, daemon);
+}
+
+static void blame_pam(Finding *finding, const char *origin)
+{
+    finding->cause = "pam";
+    add_evidence(finding, "it comes from %s", origin);
+    add_advice(finding, "Put this line in /etc/security/limits.conf. Only sessions that start after that get it:");
+    add_command(finding, "* - memlock unlimited");
+}
+
+static void blame_script(Finding *finding, const Process *above)
+{
+    finding->cause = "script";
+    if (above)
+        add_evidence(finding, "it was lowered below %s, which has %s", process_text(above).text,
+                     text_size(above->limits[LIMIT_MEMLOCK].soft).text);
+    else
+        add_evidence(finding, "the scheduler gave more, so the job lowered it, by ulimit or by srun --propagate");
+    add_advice(finding, "Find the \"ulimit -l\" in the job's scripts, modules or shell start-up files, and make it:");
+    add_command(finding, "ulimit -l unlimited");
+}
+
+static void blame_submitter(Finding *finding, const Facts *facts, const Job *job, Limit limit)
+{
+    finding->cause = "submitter";
+    add_evidence(finding, "the hard limit is higher, so the soft one came from the submitting shell");
+    add_advice(finding, "In the job script, before the launcher:");
+    add_command(finding, "ulimit -l %s", text_count(limit.hard / KIB).text);
+    if (job->scheduler != SCHEDULER_SLURM)
+        return;
+    finding->explained_by = "memlock-propagated";
+    add_propagation_evidence(finding, &facts->slurm);
+    add_advice(finding, "For all jobs, set PropagateResourceLimitsExcept=MEMLOCK in slurm.conf.");
+}
+
+static void blame(Finding *finding, const Facts *facts, const Job *job, const Process *process)
+{
+    Limit limit = process->limits[LIMIT_MEMLOCK];
+    const Daemon *daemon = daemon_of(facts, job);
+    const Process *stepd = stepd_of(job, process), *above = ancestor_with_more(process, stepd);
+    bool slurm = job->scheduler == SCHEDULER_SLURM;
+    bool may_propagate = !slurm || !facts->slurm.known || memlock_is_propagated(&facts->slurm);
+    bool from_stepd = stepd && stepd->limits[LIMIT_MEMLOCK].soft <= limit.soft;
+    if (daemon && daemon->process->limits[LIMIT_MEMLOCK].soft <= limit.soft && !above) {
+        blame_daemon(finding, daemon);
+    } else if (above || (!from_stepd && job->scheduler != SCHEDULER_NONE && (limit.hard <= limit.soft || !may_propagate))) {
+        blame_script(finding, above);
+    } else if (job->scheduler == SCHEDULER_NONE) {
+        blame_pam(finding, "the login session that started the launcher");
+    } else if (from_stepd && facts->slurm.known && facts->slurm.use_pam) {
+        blame_pam(finding, "pam_limits, which Slurm applies because of UsePAM=1");
+    } else if (from_stepd && daemon) {
+        finding->cause = "daemon";
+        add_evidence(finding, "%s has it too, but slurmd has more now", process_text(stepd).text);
+        add_advice(finding, "The step started before slurmd was restarted with its present limit. Run the job again.");
+    } else if (from_stepd) {
+        blame_daemon(finding, NULL);
+    } else {
+        blame_submitter(finding, facts, job, limit);
+    }
+}
+
+static void report(Inquiry *inquiry, const Job *job, const Worst *worst)
+{
+    const Process *process = worst->process;
+    Limit limit = process->limits[LIMIT_MEMLOCK];
+    Phrase who = text_plural(worst->count, worst->rank ? "rank" : "process");
+    Finding *finding =
+        limit.soft < inquiry->config->memlock_min
+            ? raise_finding(inquiry, worst->severity, "", "%s can lock only %s of memory%s", who.text,
+                            text_size(limit.soft).text, inquiry->facts->rdma ? ", too little for RDMA" : "")
+            : raise_finding(inquiry, worst->severity, "", "%s pinned nearly all that the memlock limit of %s allows",
+                            who.text, text_size(limit.soft).text);
+    finding->firmness = worst->firmness;
+    /* A script's child that has ended may have had a better limit than the script. */
+    if (worst->rank && !(process_is_script(process) && process->had_children))
+        finding->witness = worst->rank->top->pid;
+    add_evidence(finding, "%s: locked memory %s", (worst->rank ? rank_text(worst->rank) : process_text(process)).text,
+                 limit_text(LIMIT_MEMLOCK, limit).text);
+    if (worst->ranks->len > 1 && worst->ranks->len < job->ranks->len)
+        add_evidence(finding, "this is true of %s", ranks_text(worst->ranks).text);
+    const Device *device = held_device(inquiry->facts, process);
+    if (device)
+        add_evidence(finding, "it holds %s open and has pinned %s", device->name, text_size(process->pinned).text);
+    blame(finding, inquiry->facts, job, process);
+}
+
+static void job_memlock_low(Inquiry *inquiry, const Job *job)
+{
+    g_autoptr(GPtrArray) ranks = g_ptr_array_new();
+    Worst worst = {.ranks = ranks};
+    EACH(const Rank, rank, job->ranks)
+        consider(inquiry, &worst, rank->worker, rank);
+    if (job->ranks->len == 0)
+        EACH(const Process, process, job->processes)
+            if (job_is_judged_by(job, process))
+                consider(inquiry, &worst, process, NULL);
+    if (inquiry->facts->rdma_unknown)
+        cannot_judge(inquiry, "it is unknown whether the node has RDMA");
+    if (!job->ranks_known)
+        cannot_judge(inquiry, "the ranks of job %s are unknown", job->id);
+    /* With its ranks unknown, a low process may be a mere wrapper. */
+    if (worst.process && (job->ranks_known || worst.rank || worst.severity == SEVERITY_CRITICAL))
+        report(inquiry, job, &worst);
+}
+
+const Check JOB_MEMLOCK_CHECKS[] = {
+    {.id = "job-memlock-low",
+     .severities = INFO | WARNING | CRITICAL,
+     .causes = "daemon submitter pam script",
+     .title = "A job has too low a memlock limit",
+     .fires = "On an RDMA node, a rank's soft limit is under `memlock_min`, or it has pinned over 90% of it. "
+              "Critical if the rank holds an RDMA device, a warning in a launch of several ranks, else info. "
+              "Elsewhere, info at 64 KiB or less. A job without ranks is judged by its processes.",
+     .quiet = "CAP_IPC_LOCK outside a user namespace; a low batch shell or wrapper whose ranks are fine; Slurm's "
+              "extern step.",
+     .fix = "By its cause. daemon: `LimitMEMLOCK=infinity` in the daemon's unit. submitter: "
+            "`PropagateResourceLimitsExcept=MEMLOCK` in slurm.conf, or `ulimit -l unlimited` in the job script. "
+            "pam: `* - memlock unlimited` in limits.conf. script: remove the `ulimit -l` that lowers it.",
+     .judge_job = job_memlock_low,
+     .at_start = true},
+    {0},
+};

@@ -1,0 +1,308 @@
+/* Checks on the kernel's network settings and counters. */
+#include <string.h>
+
+#include "checks/transport.h"
+
+#define SOMAXCONN_NAME "net.core.somaxconn"
+#define SYN_BACKLOG_NAME "net.ipv4.tcp_max_syn_backlog"
+#define PORT_RANGE_NAME "net.ipv4.ip_local_port_range"
+
+static bool word_obeys(const char *actual, const char *comparison, const char *wanted)
+{
+    char *actual_end, *wanted_end;
+    double left = g_ascii_strtod(actual, &actual_end), right = g_ascii_strtod(wanted, &wanted_end);
+    if (*actual_end || *wanted_end)
+        return *comparison == '=' && g_ascii_strcasecmp(actual, wanted) == 0;
+    return (strchr(comparison, '=') && left == right) || (*comparison == '<' && left < right) ||
+           (*comparison == '>' && left > right);
+}
+
+static bool obeys(const char *value, const SysctlRule *rule)
+{
+    bool negated = *rule->comparison == '!';
+    g_auto(GStrv) actual = text_words(value, " ");
+    g_auto(GStrv) wanted = text_words(rule->value, " ");
+    bool holds = g_strv_length(actual) == g_strv_length(wanted);
+    for (guint i = 0; holds && actual[i]; i++)
+        holds = word_obeys(actual[i], rule->comparison + negated, wanted[i]);
+    return holds != negated;
+}
+
+static void sysctl_unexpected(Inquiry *inquiry)
+{
+    EACH(const SysctlRule, rule, inquiry->config->sysctl_rules) {
+        const char *value = facts_sysctl_text(inquiry->facts, rule->name);
+        if (!value)
+            cannot_judge(inquiry, "this kernel has no readable %s", rule->name);
+        if (!value || obeys(value, rule))
+            continue;
+        const char *comparison = *rule->comparison == '=' ? "" : rule->comparison;
+        Finding *finding = raise_finding(inquiry, SEVERITY_WARNING, rule->name, "%s is %s, and the site expects %s%s",
+                                         rule->name, value, comparison, rule->value);
+        add_evidence(finding, "[expect.sysctl] has %s = %s%s", rule->name, comparison, rule->value);
+        bool settable = strchr(rule->comparison, '=') && *comparison != '!';
+        add_advice(finding, settable ? "Set it, now and for each boot:" : "Set it in /etc/sysctl.d to a value that obeys the rule.");
+        if (settable)
+            add_sysctl_command(finding, rule->name, rule->value);
+    }
+}
+
+static double backlog_for(double peers)
+{
+    return fmin(fmax(power_of_two_from(2 * peers), 4096), 65535);
+}
+
+static void advise_library_backlog(Finding *finding, double backlog)
+{
+    add_advice(finding, "The library asked for a backlog of %.0f, or it listened before somaxconn was raised. No "
+                        "sysctl lifts the former: use a build that asks for more, such as libfabric 1.11 or later.",
+               backlog);
+}
+
+static bool judge_backlog(Inquiry *inquiry, const Launch *launch)
+{
+    const Facts *facts = inquiry->facts;
+    double somaxconn = facts_sysctl(facts, SOMAXCONN_NAME, 0), listeners = NAN, remote = remote_ranks(launch);
+    double syn = facts_sysctl(facts, "net.ipv4.tcp_syncookies", 0) == 0 ? facts_sysctl(facts, SYN_BACKLOG_NAME, 0) : NAN;
+    EACH(const Rank, rank, launch->ranks)
+        listeners = fmin(listeners, rank->worker->tcp.backlog);
+    double backlog = fmin(isnan(listeners) ? somaxconn : listeners, syn);
+    if (!(remote > backlog) || !is_tcp_launch(inquiry, launch))
+        return false;
+    Finding *finding = raise_finding(inquiry, SEVERITY_WARNING, "",
+                                     "%.0f remote ranks may connect at once over TCP, but the listen backlog is %.0f",
+                                     remote, backlog);
+    add_evidence(finding, "the %s launch has %.0f ranks; " SOMAXCONN_NAME " is %s", launch->name, launch->world_size,
+                 text_count(somaxconn).text);
+    if (!isnan(listeners))
+        add_evidence(finding, "the ranks listen with a backlog of %.0f", listeners);
+    if (remote > syn)
+        add_evidence(finding, SYN_BACKLOG_NAME " is %.0f, and syncookies are off", syn);
+    bool library = listeners < remote && listeners < somaxconn;
+    finding->cause = library ? "library" : "sysctl";
+    if (library)
+        advise_library_backlog(finding, listeners);
+    if (remote > somaxconn || remote > syn)
+        add_advice(finding, "On every node, as root, and then start the job again:");
+    if (remote > somaxconn)
+        add_sysctl_command(finding, SOMAXCONN_NAME, text_count(backlog_for(remote)).text);
+    if (remote > syn)
+        add_sysctl_command(finding, SYN_BACKLOG_NAME, text_count(backlog_for(remote)).text);
+    return true;
+}
+
+static void tcp_backlog_low(Inquiry *inquiry, const Job *job)
+{
+    EACH(const Launch, launch, job->launches)
+        if (judge_backlog(inquiry, launch))
+            return;
+}
+
+static const Process *full_listener_of(const Job *job)
+{
+    EACH(const Process, process, job->processes)
+        if (!isnan(process->tcp.full_port))
+            return process;
+    return NULL;
+}
+
+/* `backlog` is that of a full listener, or NaN. */
+static void explain_overflow(const Inquiry *inquiry, Finding *finding, const Growth *growth, double backlog)
+{
+    double somaxconn = facts_sysctl(inquiry->facts, SOMAXCONN_NAME, 0);
+    add_evidence(finding, "ListenOverflows rose %s; " SOMAXCONN_NAME " is %s", growth_text(growth).text,
+                 text_count(somaxconn).text);
+    if (backlog < somaxconn) {
+        advise_library_backlog(finding, backlog);
+        return;
+    }
+    add_advice(finding, "Raise the cap as root. Only listeners that start after that get it:");
+    add_sysctl_command(finding, SOMAXCONN_NAME, text_count(backlog_for(somaxconn)).text);
+}
+
+static void listen_overflow_of_job(Inquiry *inquiry, const Job *job)
+{
+    Growth growth;
+    const Process *listener = full_listener_of(job);
+    if (!needs_history(inquiry) || !listener || !has_risen(inquiry, NULL, TREND_LISTEN_OVERFLOWS, &growth))
+        return;
+    Finding *finding = raise_finding(inquiry, SEVERITY_WARNING, "", "a listener of job %s is full, and connections to it are dropped",
+                                     job->id);
+    add_evidence(finding, "%s listens on port %.0f with a backlog of %s", process_text(listener).text,
+                 listener->tcp.full_port, text_count(listener->tcp.full_backlog).text);
+    explain_overflow(inquiry, finding, &growth, listener->tcp.full_backlog);
+}
+
+static void listen_overflow(Inquiry *inquiry)
+{
+    Growth growth;
+    if (!needs_history(inquiry) || !has_risen(inquiry, NULL, TREND_LISTEN_OVERFLOWS, &growth))
+        return;
+    EACH(const Job, job, inquiry->facts->jobs)
+        if (full_listener_of(job))
+            return;
+    /* Overflows that have stopped with no full listener left were most likely a job's, which was told. */
+    const GArray *full = inquiry->facts->network.full_listeners;
+    if (full->len == 0 && inquiry->facts->now - growth.last > 1.5 * inquiry->history->interval)
+        return;
+    Finding *finding = raise_finding(inquiry, SEVERITY_WARNING, "", "TCP connections are dropped because an accept queue overflows");
+    double backlog = NAN;
+    EACH_VALUE(const Socket, listener, full) {
+        add_evidence(finding, "the listener on port %u is full, with a backlog of %s", listener->local_port,
+                     text_count(listener->backlog).text);
+        backlog = fmax(backlog, listener->backlog);
+    }
+    explain_overflow(inquiry, finding, &growth, backlog);
+}
+
+static void backlog_drops(Inquiry *inquiry)
+{
+    static const char name[] = "net.core.netdev_max_backlog";
+    Growth growth;
+    if (!needs_history(inquiry) || !has_risen(inquiry, NULL, TREND_SOFTNET_DROPS, &growth))
+        return;
+    double backlog = facts_sysctl(inquiry->facts, name, 0);
+    Finding *finding = raise_finding(inquiry, SEVERITY_WARNING, name, "the kernel drops incoming packets that it cannot queue");
+    add_evidence(finding, "drops in /proc/net/softnet_stat rose %s; %s is %s", growth_text(&growth).text, name,
+                 text_count(backlog).text);
+    add_advice(finding, "Lengthen the queue:");
+    add_sysctl_command(finding, name, text_count(power_of_two_from(fmax(4 * backlog, 4096))).text);
+}
+
+static void judge_neighbours(Inquiry *inquiry, const NeighbourTable *table)
+{
+    Phrase name = neighbours_cap_name(table);
+    double cap = facts_sysctl(inquiry->facts, name.text, 0), entries = table->entries - table->permanent;
+    Growth growth;
+    bool refusing = has_risen(inquiry, table->family, TREND_TABLE_FULLS, &growth);
+    if (!refusing && !is_over(entries, cap, inquiry->config->neighbours_percent))
+        return;
+    Finding *finding = raise_finding(inquiry, SEVERITY_WARNING, name.text, "the %s neighbour table %s", table->family,
+                                     refusing ? "refuses new entries" : "is nearly full");
+    add_evidence(finding, "it has %s entries, and %s is %s", text_count(entries).text, name.text, text_count(cap).text);
+    if (refusing)
+        add_evidence(finding, "table_fulls rose %s", growth_text(&growth).text);
+    add_advice(finding, "Raise the thresholds above the number of nodes times their rails:");
+    for (int level = 1; level <= 3; level++)
+        add_sysctl_command(finding, text_phrase("net.%s.neigh.default.gc_thresh%d", table->family, level).text,
+                           text_count(power_of_two_from(fmax(cap, 1024)) * (1 << level)).text);
+}
+
+static void neighbour_table_full(Inquiry *inquiry)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(inquiry->facts->network.neighbours); i++)
+        judge_neighbours(inquiry, &inquiry->facts->network.neighbours[i]);
+}
+
+static void ephemeral_ports_low(Inquiry *inquiry)
+{
+    const Facts *facts = inquiry->facts;
+    double first = facts_sysctl(facts, PORT_RANGE_NAME, 0), last = facts_sysctl(facts, PORT_RANGE_NAME, 1);
+    double taken = facts->network.local_ports_taken, size = last - first + 1;
+    if (isnan(taken + size))
+        cannot_judge(inquiry, "the sockets or the port range could not be read");
+    if (!(taken >= size * inquiry->config->local_ports_percent / 100))
+        return;
+    Finding *finding = raise_finding(inquiry, SEVERITY_WARNING, PORT_RANGE_NAME, "%.0f of %.0f local TCP ports are taken",
+                                     taken, size);
+    add_evidence(finding, PORT_RANGE_NAME " is %.0f to %.0f", first, last);
+    add_advice(finding, "Use RDMA or fewer ranks on each node. %s", size < 50000 ? "A wider range helps up to a point:" : "");
+    if (size < 50000)
+        add_sysctl_command(finding, PORT_RANGE_NAME, "10240 65535");
+}
+
+static bool are_kept_apart(const GArray *rails, const Rail *one)
+{
+    bool by_arp = true, by_routes = true;
+    EACH_VALUE(const Rail, rail, rails)
+        if (subnet_holds(&one->at, &rail->at.address)) {
+            by_arp &= rail->arp_ignore != 0 || rail->arp_filter > 0;
+            by_routes &= rail->source_routed;
+        }
+    return by_arp || by_routes;
+}
+
+static void rails_share_subnet(Inquiry *inquiry)
+{
+    const GArray *rails = inquiry->facts->network.rails;
+    Finding *finding = NULL;
+    if (!rails) {
+        cannot_judge(inquiry, "interface addresses could not be read");
+        return;
+    }
+    EACH_VALUE(const Rail, rail, rails) {
+        if (are_kept_apart(rails, rail))
+            continue;
+        if (!finding)
+            finding = raise_finding(inquiry, SEVERITY_WARNING, "",
+                                    "RoCE interfaces share a subnet, so traffic for one can arrive on another");
+        add_evidence(finding, "%s has %s/%u, with arp_ignore %s", rail->at.interface, address_text(&rail->at.address).text,
+                     rail->at.prefix, text_count(rail->arp_ignore).text);
+    }
+    if (!finding)
+        return;
+    add_advice(finding, "Give each rail its own subnet or source routes, or let each answer ARP only for itself:");
+    add_sysctl_command(finding, "net.ipv4.conf.all.arp_ignore", "1");
+    add_sysctl_command(finding, "net.ipv4.conf.all.arp_announce", "2");
+    add_sysctl_command(finding, "net.ipv4.conf.all.rp_filter", "2");
+}
+
+const Check NETWORK_CHECKS[] = {
+    {.id = "sysctl-unexpected",
+     .severities = WARNING,
+     .title = "A sysctl differs from what the site expects",
+     .fires = "A sysctl breaks a rule in `[expect.sysctl]`.",
+     .quiet = "Any value for which there is no rule.",
+     .fix = "Set it in /etc/sysctl.d, or correct the rule.",
+     .judge_node = sysctl_unexpected},
+    {.id = "tcp-backlog-low",
+     .severities = WARNING,
+     .causes = "sysctl library",
+     .title = "A TCP job has more remote ranks than its listen backlog",
+     .fires = "A multi-node launch that talks TCP, by its variables or for want of an RDMA device, has more remote "
+              "ranks than its backlog. That is the listeners' own, else somaxconn, and at most "
+              "`tcp_max_syn_backlog` if syncookies are off.",
+     .quiet = "Small launches; RDMA launches; a task farm that uses no sockets.",
+     .fix = "Raise `net.core.somaxconn` and `net.ipv4.tcp_max_syn_backlog` above the number of ranks, and start the "
+            "job again. If the library asks for a small backlog, use a newer build of it.",
+     .judge_job = tcp_backlog_low,
+     .needs_ranks = true},
+    {.id = "listen-overflow",
+     .severities = WARNING,
+     .title = "Connections are dropped because an accept queue is full",
+     .fires = "`ListenOverflows` rose. The finding is a job's if one of its listeners is full, else the node's.",
+     .quiet = "Old counts; one burst.",
+     .fix = "Raise `net.core.somaxconn` and restart the listener, or have the program ask for a larger backlog.",
+     .judge_node = listen_overflow,
+     .judge_job = listen_overflow_of_job},
+    {.id = "backlog-drops",
+     .severities = WARNING,
+     .title = "The kernel drops incoming packets",
+     .fires = "The drops in /proc/net/softnet_stat rose.",
+     .quiet = "Old counts; one burst.",
+     .fix = "Raise `net.core.netdev_max_backlog`.",
+     .judge_node = backlog_drops},
+    {.id = "neighbour-table-full",
+     .severities = WARNING,
+     .title = "The neighbour (ARP) table is full",
+     .fires = "The IPv4 or IPv6 table has more entries than 90% of `gc_thresh3`, or its `table_fulls` rose.",
+     .quiet = "Old counts; permanent IPv4 entries, which the cap does not count.",
+     .fix = "Raise `gc_thresh1`, `gc_thresh2` and `gc_thresh3` above the number of nodes times their rails.",
+     .judge_node = neighbour_table_full},
+    {.id = "ephemeral-ports-low",
+     .severities = WARNING,
+     .title = "Local TCP ports are running out",
+     .fires = "90% of the ports in `ip_local_port_range` are taken.",
+     .quiet = "Many sockets on few ports.",
+     .fix = "Use RDMA or fewer ranks on each node, or widen `net.ipv4.ip_local_port_range`.",
+     .judge_node = ephemeral_ports_low},
+    {.id = "rails-share-subnet",
+     .severities = WARNING,
+     .title = "RoCE interfaces share a subnet with nothing to keep them apart",
+     .fires = "Two active RoCE interfaces have IPv4 addresses in one subnet, with neither `arp_ignore` nor "
+              "`arp_filter` nor source routes. Any of them then answers ARP for all.",
+     .quiet = "Bonds; a subnet for each rail; IPoIB.",
+     .fix = "Use a subnet for each rail, source routes, or `arp_ignore=1` with `arp_announce=2`.",
+     .judge_node = rails_share_subnet},
+    {0},
+};

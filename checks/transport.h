@@ -1,0 +1,17 @@
+/* Whether a launch talks RDMA or TCP to its other nodes. */
+#pragma once
+
+#include "checks/inquiry.h"
+
+/* The variable with which a rank turns RDMA off, or VAR_NONE. */
+Variable rdma_disabled_by(const Rank *rank);
+
+/* The same for any rank of the launch, which `rank` gets if it is not NULL. */
+Variable launch_disables_rdma(const Launch *launch, const Rank **rank);
+
+bool launch_holds_nic(const Launch *launch);
+
+/* A multi-node launch whose ranks use sockets, and either hold no RDMA device or are told not to use it. */
+bool is_tcp_launch(const Inquiry *inquiry, const Launch *launch);
+
+double remote_ranks(const Launch *launch);

@@ -1,0 +1,64 @@
+/* The node's name, and the class of like nodes that it is compared with. */
+#include <string.h>
+
+#include "collectors/internal.h"
+
+static void append_words(GString *class, const char *text)
+{
+    static const char *const noise[] = {"intel", "amd", "r", "tm", "cpu", "processor", NULL};
+    g_autofree char *model = g_ascii_strdown(text, (gssize)strcspn(text, "@\n"));
+    g_auto(GStrv) words = text_words(g_strcanon(model, G_CSET_a_2_z G_CSET_DIGITS "-", ' '), " ");
+    for (char **word = words; *word; word++)
+        if (!g_strv_contains(noise, *word) && !g_str_has_suffix(*word, "-core"))
+            g_string_append_printf(class, "%s-", *word);
+}
+
+/* Firmware keeps a varying part of the memory for itself, so the size is rounded up to what is sold. */
+static double installed_gib(double kib)
+{
+    double size = 1;
+    while (size * 1.5 * MIB < kib)
+        size *= 2;
+    return size * MIB >= kib ? size : size * 1.5;
+}
+
+static Phrase os_release_field(const char *text, const char *label, const char *ends)
+{
+    const char *value = text_after_label(text, label);
+    value = value ? value + strspn(value, "\"'") : "";
+    return text_phrase("%.*s", (int)strcspn(value, ends), value);
+}
+
+static void read_class(Collector *collector, Identity *identity)
+{
+    GString *text = collector->text;
+    if (!host_read(collector->host, READ_SMALL, text, "etc/os-release"))
+        host_read(collector->host, READ_SMALL, text, "usr/lib/os-release");
+    g_snprintf(identity->os, sizeof identity->os, "%s%s", os_release_field(text->str, "ID=", "\"'\r\n").text,
+               os_release_field(text->str, "VERSION_ID=", ".\"'\r\n").text);
+    text_make_printable(identity->os);
+
+    g_autoptr(GString) class = g_string_new(NULL);
+    host_read(collector->host, READ_SMALL, text, "proc/cpuinfo");
+    const char *model = NULL;
+    for (const char *const *label = (const char *[]){"model name", "CPU part", "cpu\t", NULL}; !model && *label;)
+        model = text_after_label(text->str, *label++);
+    append_words(class, model ? model : "unknown");
+    host_read(collector->host, READ_SMALL, text, "proc/meminfo");
+    g_snprintf(identity->class, sizeof identity->class, "%.80s%.0fg%s%s", class->str,
+               installed_gib(text_number(text_after_label(text->str, "MemTotal:"))), *identity->os ? "-" : "",
+               identity->os);
+}
+
+void collect_identity(Collector *collector)
+{
+    Identity *identity = &collector->facts.identity;
+    if (takes_turn(collector, TURN_IDENTITY))
+        host_line(collector->host, identity->hostname, sizeof identity->hostname, "proc/sys/kernel/hostname");
+    if (collector->schedule.cycle > 0)
+        return;
+    host_line(collector->host, identity->kernel, sizeof identity->kernel, "proc/sys/kernel/osrelease");
+    /* Opening cpuinfo interrupts every CPU on some kernels, and only the metrics need it. */
+    if (!collector->one_shot)
+        read_class(collector, identity);
+}
