@@ -7,10 +7,14 @@
 static void advise_binding(Finding *finding, const Launch *launch)
 {
     static const char *const options[] = {
-        [LAUNCH_SRUN] = "srun --cpu-bind=cores",         [LAUNCH_OPEN_MPI] = "mpirun --map-by core --bind-to core",
-        [LAUNCH_HYDRA] = "mpirun -bind-to core",         [LAUNCH_MVAPICH] = "export MV2_ENABLE_AFFINITY=1",
-        [LAUNCH_FLUX] = "flux run -o cpu-affinity=per-task", [LAUNCH_PALS] = "mpiexec --cpu-bind core",
-        [LAUNCH_TORCHRUN] = NULL,                        [LAUNCH_OTHER] = NULL,
+        [LAUNCH_SRUN] = "srun --cpu-bind=cores",
+        [LAUNCH_OPEN_MPI] = "mpirun --map-by core --bind-to core",
+        [LAUNCH_HYDRA] = "mpirun -bind-to core",
+        [LAUNCH_MVAPICH] = "export MV2_ENABLE_AFFINITY=1",
+        [LAUNCH_FLUX] = "flux run -o cpu-affinity=per-task",
+        [LAUNCH_PALS] = "mpiexec --cpu-bind core",
+        [LAUNCH_TORCHRUN] = NULL,
+        [LAUNCH_OTHER] = NULL,
     };
     const char *option = options[launch->kind];
     add_advice(finding, "Ask for a CPU for each rank, and bind each rank to its own%s",
@@ -26,7 +30,8 @@ static void report_sharing(Inquiry *inquiry, const Job *job, const GPtrArray *ra
     Finding *finding = raise_finding(inquiry, SEVERITY_WARNING, "", "%u ranks are confined to %s", ranks->len,
                                      text_plural(count, "CPU").text);
     add_evidence(finding, "%s%s can run only on CPU%s %s", ranks_text(ranks).text,
-                 first->launch == last->launch ? "" : ", of several launches,", count > 1 ? "s" : "", cpus_text(crowded).text);
+                 first->launch == last->launch ? "" : ", of several launches,", count > 1 ? "s" : "",
+                 cpus_text(crowded).text);
     add_evidence(finding, "%s has CPU mask %s", rank_text(first).text, cpus_text(first->cpus).text);
     if (job->cpuset)
         add_evidence(finding, "the job may use CPUs %s", cpus_text(job->cpuset).text);
@@ -35,8 +40,10 @@ static void report_sharing(Inquiry *inquiry, const Job *job, const GPtrArray *ra
                      !(job->cpuset && hwloc_bitmap_isincluded(job->cpuset, crowded));
     finding->cause = first->launch != last->launch ? "launches" : inherited ? "inherited" : "binding";
     if (first->launch != last->launch) {
-        add_advice(finding, "Launches that run side by side bind to the same CPUs. Give each its own, with srun --exact "
-                            "or mpirun --cpu-set, or turn binding off.");
+        add_advice(
+            finding,
+            "Launches that run side by side bind to the same CPUs. Give each its own, with srun --exact "
+            "or mpirun --cpu-set, or turn binding off.");
     } else if (!inherited) {
         advise_binding(finding, first->launch);
     } else {
@@ -79,7 +86,8 @@ static GPtrArray *settled_ranks(const Inquiry *inquiry, const Job *job)
 static void ranks_share_cpus(Inquiry *inquiry, const Job *job)
 {
     EACH(const Launch, launch, job->launches)
-        if (launch->ranks->len > 1 && is_settled(inquiry, launch) && judge_sharing(inquiry, job, launch->ranks, false))
+        if (launch->ranks->len > 1 && is_settled(inquiry, launch) &&
+            judge_sharing(inquiry, job, launch->ranks, false))
             return;
     /* An idle step beside the work, such as a shell or a monitor, takes no CPU from it. */
     if (job->launches->len > 1) {
@@ -108,15 +116,18 @@ static void advise_threads(Finding *finding, const Rank *rank, unsigned threads)
 {
     LaunchKind kind = rank && threads > 1 ? rank->launch->kind : LAUNCH_OTHER;
     bool has_option = kind == LAUNCH_SRUN || kind == LAUNCH_OPEN_MPI || kind == LAUNCH_HYDRA;
-    add_advice(finding, "Start fewer threads, or give each process a CPU for each of them%s", has_option ? ":" : ".");
+    add_advice(finding, "Start fewer threads, or give each process a CPU for each of them%s",
+               has_option ? ":" : ".");
     if (has_option)
-        add_command(finding, "%s%u", kind == LAUNCH_SRUN       ? "srun --cpus-per-task="
-                                     : kind == LAUNCH_OPEN_MPI ? "mpirun --bind-to core --map-by slot:PE="
-                                                               : "mpirun -bind-to core:",
+        add_command(finding, "%s%u",
+                    kind == LAUNCH_SRUN       ? "srun --cpus-per-task="
+                    : kind == LAUNCH_OPEN_MPI ? "mpirun --bind-to core --map-by slot:PE="
+                                              : "mpirun -bind-to core:",
                     threads);
 }
 
-static void report_threads(Inquiry *inquiry, const Job *job, const GPtrArray *processes, const CpuSet *crowded, unsigned matched)
+static void report_threads(Inquiry *inquiry, const Job *job, const GPtrArray *processes,
+                           const CpuSet *crowded, unsigned matched)
 {
     const Process *worst = NULL;
     unsigned total = 0, most = 0;
@@ -131,13 +142,16 @@ static void report_threads(Inquiry *inquiry, const Job *job, const GPtrArray *pr
     if (!worst || (only_ranks && !text_listed(inquiry->config->disabled_checks, "ranks-share-cpus")))
         return; /* that check says the same */
     const Rank *rank = rank_worked_by(job, worst);
-    Finding *finding = raise_finding(inquiry, SEVERITY_WARNING, "", "%u busy threads share %s, while others of the job's are unused",
-                                     total, text_plural(hwloc_bitmap_weight(crowded), "CPU").text);
+    Finding *finding = raise_finding(inquiry, SEVERITY_WARNING, "",
+                                     "%u busy threads share %s, while others of the job's are unused", total,
+                                     text_plural(hwloc_bitmap_weight(crowded), "CPU").text);
     add_evidence(finding, "%s has %s within CPUs %s", (rank ? rank_text(rank) : process_text(worst)).text,
                  text_plural(most, "busy thread").text, cpus_text(crowded).text);
-    add_evidence(finding, "the job may use CPUs %s, and its threads can reach only %u at once", cpus_text(job->cpuset).text, matched);
+    add_evidence(finding, "the job may use CPUs %s, and its threads can reach only %u at once",
+                 cpus_text(job->cpuset).text, matched);
     if (variable(worst->environment, VAR_OMP_NUM_THREADS))
-        add_evidence(finding, "it has OMP_NUM_THREADS=%.20s", variable(worst->environment, VAR_OMP_NUM_THREADS));
+        add_evidence(finding, "it has OMP_NUM_THREADS=%.20s",
+                     variable(worst->environment, VAR_OMP_NUM_THREADS));
     advise_threads(finding, rank, most);
 }
 
@@ -174,7 +188,8 @@ static bool floats(const Topology *topology, const Rank *rank)
         return false;
     if (rank->busy)
         EACH_VALUE(const Thread, thread, rank->worker->threads)
-            if (thread_is_busy(thread) && !domain_holding(topology->packages, thread_cpus(rank->worker, thread)))
+            if (thread_is_busy(thread) &&
+                !domain_holding(topology->packages, thread_cpus(rank->worker, thread)))
                 return true;
     return !rank->busy;
 }
@@ -199,8 +214,9 @@ static void ranks_unbound(Inquiry *inquiry, const Job *job)
         if (floating->len < 2 || !is_settled(inquiry, launch))
             continue;
         const Rank *first = floating->pdata[0];
-        Finding *finding = raise_finding(inquiry, SEVERITY_INFO, "", "%u ranks can move between packages, away from their memory",
-                                         floating->len);
+        Finding *finding =
+            raise_finding(inquiry, SEVERITY_INFO, "",
+                          "%u ranks can move between packages, away from their memory", floating->len);
         add_evidence(finding, "%s has CPU mask %s", rank_text(first).text, cpus_text(first->cpus).text);
         add_evidence(finding, "this is true of %s", ranks_text(floating).text);
         advise_binding(finding, launch);
@@ -240,12 +256,15 @@ static const Port *nearer_port(const Facts *facts, const Rank *rank, const Devic
 
 static void advise_nic(Finding *finding, const Device *near, const Port *port, bool whole_job)
 {
-    add_advice(finding, "Let each rank use the NIC on its own package, or bind the ranks near the one that they use. For %s:",
-               whole_job ? "this job" : "those ranks, in a wrapper");
+    add_advice(
+        finding,
+        "Let each rank use the NIC on its own package, or bind the ranks near the one that they use. For %s:",
+        whole_job ? "this job" : "those ranks, in a wrapper");
     if (port->fabric == FABRIC_OMNI_PATH && g_str_has_prefix(near->direct_file, "hfi1_"))
         add_command(finding, "export HFI_UNIT=%s", near->direct_file + strlen("hfi1_"));
     else if (port->fabric == FABRIC_SLINGSHOT || port->fabric == FABRIC_EFA)
-        add_command(finding, "export %s=%s", port->fabric == FABRIC_EFA ? "FI_EFA_IFACE" : "FI_CXI_DEVICE_NAME", near->name);
+        add_command(finding, "export %s=%s",
+                    port->fabric == FABRIC_EFA ? "FI_EFA_IFACE" : "FI_CXI_DEVICE_NAME", near->name);
     else
         add_command(finding, "export UCX_NET_DEVICES=%s", port->name);
 }
@@ -265,10 +284,11 @@ static void rank_far_nic(Inquiry *inquiry, const Job *job)
     const Rank *first = ranks->pdata[0];
     far = far_nic_of(first);
     const Port *port = nearer_port(inquiry->facts, first, far, &near);
-    Finding *finding = raise_finding(inquiry, SEVERITY_WARNING, "", "%s a NIC on another package, although a nearer one is active",
-                                     ranks->len > 1 ? text_phrase("%u ranks use", ranks->len).text : "1 rank uses");
-    add_evidence(finding, "%s runs on CPUs %s and holds %s, which is on NUMA node %.0f", rank_text(first).text,
-                 cpus_text(first->cpus).text, far->name, far->numa_node);
+    Finding *finding = raise_finding(
+        inquiry, SEVERITY_WARNING, "", "%s a NIC on another package, although a nearer one is active",
+        ranks->len > 1 ? text_phrase("%u ranks use", ranks->len).text : "1 rank uses");
+    add_evidence(finding, "%s runs on CPUs %s and holds %s, which is on NUMA node %.0f",
+                 rank_text(first).text, cpus_text(first->cpus).text, far->name, far->numa_node);
     add_evidence(finding, "%s is on NUMA node %.0f, in the rank's package", near->name, near->numa_node);
     if (ranks->len > 1)
         add_evidence(finding, "this is true of %s", ranks_text(ranks).text);
@@ -280,10 +300,12 @@ const Check BINDING_CHECKS[] = {
      .severities = WARNING,
      .causes = "binding inherited launches",
      .title = "Ranks are piled on too few CPUs",
-     .fires = "Some set of a launch's ranks is confined to fewer CPUs than it has ranks. Across the launches of one job, "
+     .fires = "Some set of a launch's ranks is confined to fewer CPUs than it has ranks. Across the launches "
+              "of one job, "
               "only busy ranks count.",
      .quiet = "Ranks that share a socket-wide mask, as by Open MPI's default; wrappers and helpers.",
-     .fix = "Ask for a CPU for each rank and bind each to its own. If the ranks inherit a pinned launcher's mask, start "
+     .fix = "Ask for a CPU for each rank and bind each to its own. If the ranks inherit a pinned launcher's "
+            "mask, start "
             "that with `srun --cpu-bind=none`.",
      .judge_job = ranks_share_cpus,
      .needs_ranks = true,
@@ -291,11 +313,14 @@ const Check BINDING_CHECKS[] = {
     {.id = "threads-share-cpus",
      .severities = WARNING,
      .title = "Busy threads are piled on too few CPUs",
-     .fires = "Some set of busy threads is confined, by their own masks, to half as many CPUs or fewer, while part of "
+     .fires = "Some set of busy threads is confined, by their own masks, to half as many CPUs or fewer, "
+              "while part of "
               "the job's cpuset stays unused however the threads are placed.",
-     .quiet = "Sleeping progress threads; a pinned main thread whose workers are elsewhere; what `ranks-share-cpus` "
+     .quiet = "Sleeping progress threads; a pinned main thread whose workers are elsewhere; what "
+              "`ranks-share-cpus` "
               "already says.",
-     .fix = "Give each rank a CPU for each thread, with `srun --cpus-per-task` or `mpirun --map-by slot:PE=N`.",
+     .fix =
+         "Give each rank a CPU for each thread, with `srun --cpus-per-task` or `mpirun --map-by slot:PE=N`.",
      .judge_job = threads_share_cpus,
      .needs_ranks = true,
      .settles = true},
@@ -311,9 +336,11 @@ const Check BINDING_CHECKS[] = {
     {.id = "rank-far-nic",
      .severities = WARNING,
      .title = "Ranks use a NIC on another package",
-     .fires = "Every active NIC that a rank holds is on another package, and a nearer one of the same fabric is "
-              "active. A PSM2 or cxi descriptor outranks verbs ones.",
-     .quiet = "A node with one NIC; ranks that hold all NICs; unknown locality; a rank with a GPU, which its NIC follows.",
+     .fires =
+         "Every active NIC that a rank holds is on another package, and a nearer one of the same fabric is "
+         "active. A PSM2 or cxi descriptor outranks verbs ones.",
+     .quiet = "A node with one NIC; ranks that hold all NICs; unknown locality; a rank with a GPU, which its "
+              "NIC follows.",
      .fix = "Let each rank use the NIC on its own package, or bind the ranks near the one that they use.",
      .judge_job = rank_far_nic,
      .needs_ranks = true,

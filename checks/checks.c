@@ -53,6 +53,15 @@ const char *check_scope(const Check *check)
     return !check->judge_job ? "node" : check->judge_node ? "job, else node" : "job";
 }
 
+Phrase check_severities(const Check *check)
+{
+    g_autoptr(GString) list = g_string_new(NULL);
+    for (Severity severity = 0; severity < SEVERITY_COUNT; severity++)
+        if (check->severities & 1U << severity)
+            text_list_add(list, SEVERITY_NAMES[severity]);
+    return text_phrase("%s", list->str);
+}
+
 GPtrArray *check_ids(void)
 {
     GPtrArray *ids = g_ptr_array_new();
@@ -114,7 +123,8 @@ Judgement *judge(const Facts *facts, const History *history, const Config *confi
         bool jobs = scope.jobs && check->judge_job && (check->at_start || !facts->partial);
         if (!node && !jobs)
             continue;
-        judgement->verdicts[index] = text_listed(config->disabled_checks, check->id) ? VERDICT_DISABLED : VERDICT_PASSED;
+        judgement->verdicts[index] =
+            text_listed(config->disabled_checks, check->id) ? VERDICT_DISABLED : VERDICT_PASSED;
         if (judgement->verdicts[index] == VERDICT_DISABLED)
             continue;
         if (node)

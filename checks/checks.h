@@ -10,6 +10,7 @@ const Check *check_at(unsigned index);
 unsigned check_index(const Check *check);
 const char *check_family(const Check *check);
 const char *check_scope(const Check *check); /* "node", "job" or "job, else node" */
+Phrase check_severities(const Check *check); /* "warning, critical" */
 GPtrArray *check_ids(void);
 
 typedef struct {
@@ -26,8 +27,8 @@ typedef struct {
 } Doubt;
 
 typedef struct {
-    GPtrArray *findings; /* Finding, worst first */
-    GArray *doubts;      /* Doubt, at most one for each check */
+    GPtrArray *findings;           /* Finding, worst first */
+    GArray *doubts;                /* Doubt, at most one for each check */
     Verdict verdicts[CHECK_COUNT]; /* a check that passed may have findings */
 } Judgement;
 

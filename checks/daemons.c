@@ -10,13 +10,15 @@ static Phrase amount_text(LimitKind kind, double amount)
 
 Phrase limit_text(LimitKind kind, Limit limit)
 {
-    return text_phrase("soft %s, hard %s", amount_text(kind, limit.soft).text, amount_text(kind, limit.hard).text);
+    return text_phrase("soft %s, hard %s", amount_text(kind, limit.soft).text,
+                       amount_text(kind, limit.hard).text);
 }
 
 static Phrase service_of(const Daemon *daemon)
 {
     const char *unit = daemon && *daemon->unit ? daemon->unit : "slurmd.service";
-    return text_phrase("%.*s", (int)(strlen(unit) - (g_str_has_suffix(unit, ".service") ? strlen(".service") : 0)), unit);
+    return text_phrase(
+        "%.*s", (int)(strlen(unit) - (g_str_has_suffix(unit, ".service") ? strlen(".service") : 0)), unit);
 }
 
 /* The name sorts last, so that this drop-in outranks the others. */
@@ -35,8 +37,9 @@ void advise_daemon_memlock(Finding *finding, const Daemon *daemon)
     if (daemon && daemon->unit_governs && isinf(configured->soft)) {
         add_advice(finding, "The unit already has LimitMEMLOCK=infinity, which takes a restart:");
     } else {
-        add_advice(finding, "Lift the limit in the unit and restart it; limits.conf does not apply to services. "
-                            "Running jobs keep the old limit.");
+        add_advice(finding,
+                   "Lift the limit in the unit and restart it; limits.conf does not apply to services. "
+                   "Running jobs keep the old limit.");
         add_drop_in(finding, daemon, "LimitMEMLOCK=infinity\\n");
     }
     add_command(finding, "systemctl restart %s", service_of(daemon).text);
@@ -67,9 +70,10 @@ static void daemon_memlock_low(Inquiry *inquiry)
             cannot_judge(inquiry, "it is unknown whether the node has RDMA");
         if (!low || (!facts->rdma && limit.soft > MEMLOCK_TINY))
             continue;
-        Finding *finding = raise_finding(inquiry, facts->rdma ? SEVERITY_CRITICAL : SEVERITY_WARNING, daemon->name,
-                                         "%s can lock only %s of memory, and its jobs inherit that", daemon->name,
-                                         text_size(limit.soft).text);
+        Finding *finding =
+            raise_finding(inquiry, facts->rdma ? SEVERITY_CRITICAL : SEVERITY_WARNING, daemon->name,
+                          "%s can lock only %s of memory, and its jobs inherit that", daemon->name,
+                          text_size(limit.soft).text);
         add_evidence(finding, "/proc/%d/limits: locked memory %s", daemon->process->pid,
                      limit_text(LIMIT_MEMLOCK, limit).text);
         if (facts->rdma)
@@ -84,7 +88,8 @@ static int compare_with_unit(const Daemon *daemon, LimitKind kind)
 {
     Limit live = daemon->process->limits[kind], unit = daemon->configured[kind];
     /* systemd turns an unlimited NOFILE into the kernel's fs.nr_open, or into 65536 in old versions. */
-    if (kind == LIMIT_OPEN_FILES && unit.hard > live.hard && (live.hard >= 1 << 20 || (isinf(unit.hard) && live.hard >= 65536)))
+    if (kind == LIMIT_OPEN_FILES && unit.hard > live.hard &&
+        (live.hard >= 1 << 20 || (isinf(unit.hard) && live.hard >= 65536)))
         return 0;
     if (islessgreater(unit.hard, live.hard))
         return unit.hard > live.hard ? 1 : -1;
@@ -108,11 +113,12 @@ static void raise_pending(Inquiry *inquiry, const Daemon *daemon, const char *re
     finding->cause = *restoring ? "regression" : "restart";
     for (LimitKind kind = 0; kind < LIMIT_COUNT; kind++)
         if (compare_with_unit(daemon, kind))
-            add_evidence(finding, "Limit%s of %s is %s; PID %d has %s", LIMIT_NAMES[kind].resource, daemon->unit,
-                         limit_text(kind, daemon->configured[kind]).text, daemon->process->pid,
+            add_evidence(finding, "Limit%s of %s is %s; PID %d has %s", LIMIT_NAMES[kind].resource,
+                         daemon->unit, limit_text(kind, daemon->configured[kind]).text, daemon->process->pid,
                          limit_text(kind, daemon->process->limits[kind]).text);
     if (*restoring) {
-        add_advice(finding, "\"systemctl cat %s\" shows what lowers it. To keep today's limit:", daemon->unit);
+        add_advice(finding,
+                   "\"systemctl cat %s\" shows what lowers it. To keep today's limit:", daemon->unit);
         add_drop_in(finding, daemon, restoring);
     } else {
         add_advice(finding, "Restart it; a reload keeps the old limits, and so do running jobs:");
@@ -160,7 +166,8 @@ static void daemon_down(Inquiry *inquiry)
         add_evidence(finding, "no %s process has been seen for %s", daemon->name, text_duration(gone).text);
         if (daemon->unit_enabled)
             add_evidence(finding, "%s is enabled", daemon->unit);
-        add_advice(finding, "Find out why it ended with \"journalctl -u %s\", then start it:", service_of(daemon).text);
+        add_advice(finding, "Find out why it ended with \"journalctl -u %s\", then start it:",
+                   service_of(daemon).text);
         add_command(finding, "systemctl start %s", service_of(daemon).text);
     }
 }
@@ -175,7 +182,8 @@ void add_propagation_evidence(Finding *finding, const SlurmConf *slurm)
     if (*slurm->origin)
         add_evidence(finding, "%s: %s", slurm->origin, slurm->setting);
     else if (slurm->known)
-        add_evidence(finding, "%s has no PropagateResourceLimitsExcept, so all limits propagate", slurm->path);
+        add_evidence(finding, "%s has no PropagateResourceLimitsExcept, so all limits propagate",
+                     slurm->path);
 }
 
 void advise_no_propagation(Finding *finding, const SlurmConf *slurm)
@@ -186,7 +194,8 @@ void advise_no_propagation(Finding *finding, const SlurmConf *slurm)
     bool others = !g_str_equal(excepted, "NONE") && *excepted && !strchr(excepted, ' ');
     add_advice(finding, "Put this line in slurm.conf%s, then run \"scontrol reconfigure\":",
                slurm->known && *slurm->origin ? " in place of the present setting" : "");
-    add_command(finding, "PropagateResourceLimitsExcept=MEMLOCK%s%s", others ? "," : "", others ? excepted : "");
+    add_command(finding, "PropagateResourceLimitsExcept=MEMLOCK%s%s", others ? "," : "",
+                others ? excepted : "");
 }
 
 static void memlock_propagated(Inquiry *inquiry)
@@ -206,11 +215,13 @@ const Check DAEMON_CHECKS[] = {
     {.id = "daemon-memlock-low",
      .severities = WARNING | CRITICAL,
      .title = "A daemon that launches jobs has a low memlock limit",
-     .fires = "slurmd, pbs_mom, sbatchd, res, sge_execd or flux-broker has a memlock limit under `memlock_min`. "
-              "Jobs inherit it and fail to register memory, often in MPI_Init. Critical on an RDMA node; "
-              "elsewhere a warning, and only at 64 KiB or less.",
-     .quiet = "Daemons that start no jobs, such as slurmctld and munged; a user's process that is named slurmd; "
-              "a finite limit of `memlock_min` or more.",
+     .fires =
+         "slurmd, pbs_mom, sbatchd, res, sge_execd or flux-broker has a memlock limit under `memlock_min`. "
+         "Jobs inherit it and fail to register memory, often in MPI_Init. Critical on an RDMA node; "
+         "elsewhere a warning, and only at 64 KiB or less.",
+     .quiet =
+         "Daemons that start no jobs, such as slurmctld and munged; a user's process that is named slurmd; "
+         "a finite limit of `memlock_min` or more.",
      .fix = "Set `LimitMEMLOCK=infinity` in a drop-in for the daemon's unit, and restart it.",
      .judge_node = daemon_memlock_low},
     {.id = "daemon-limit-pending",
@@ -219,8 +230,9 @@ const Check DAEMON_CHECKS[] = {
      .title = "A daemon's unit has other limits than the running daemon",
      .fires = "systemd's configured memlock, stack, open-files or process limit differs from the live one: "
               "either a fix that awaits a restart, or a regression that the next restart will bring.",
-     .quiet = "Soft open-files and process limits, which daemons raise themselves; a daemon that systemd did not "
-              "start; PBS, LSF and Grid Engine, whose start-up scripts set limits.",
+     .quiet =
+         "Soft open-files and process limits, which daemons raise themselves; a daemon that systemd did not "
+         "start; PBS, LSF and Grid Engine, whose start-up scripts set limits.",
      .fix = "Restart the daemon if the unit is right. Otherwise correct the unit before the next restart.",
      .judge_node = daemon_limit_pending,
      .sources = FROM(SYSTEMD)},
@@ -236,8 +248,9 @@ const Check DAEMON_CHECKS[] = {
     {.id = "memlock-propagated",
      .severities = INFO,
      .title = "Slurm passes the submitter's memlock limit on to jobs",
-     .fires = "On an RDMA node, slurm.conf lets MEMLOCK propagate, which is Slurm's default. A job then gets the "
-              "limit of the login shell, however slurmd is set up.",
+     .fires =
+         "On an RDMA node, slurm.conf lets MEMLOCK propagate, which is Slurm's default. A job then gets the "
+         "limit of the login shell, however slurmd is set up.",
      .quiet = "MEMLOCK listed in `PropagateResourceLimitsExcept`, also in an included file.",
      .fix = "Set `PropagateResourceLimitsExcept=MEMLOCK` in slurm.conf.",
      .judge_node = memlock_propagated},

@@ -53,9 +53,11 @@ static bool range_holds(const char *pattern, const char *name)
 bool device_list_entry_names(const DeviceList *list, const char *entry, const char *device, int port)
 {
     if (list->syntax->style == NAMES_GLOB)
-        return strchr(entry, '(') || fnmatch(entry, device, FNM_CASEFOLD) == 0; /* extended globs can take ages */
+        return strchr(entry, '(') ||
+               fnmatch(entry, device, FNM_CASEFOLD) == 0; /* extended globs can take ages */
     if (list->syntax->style == NAMES_UNIT)
-        return !g_str_has_prefix(device, "hfi1_") || text_index(device + strlen("hfi1_")) == text_index(entry);
+        return !g_str_has_prefix(device, "hfi1_") ||
+               text_index(device + strlen("hfi1_")) == text_index(entry);
     size_t length = strcspn(entry, ":");
     double wanted = entry[length] ? text_number(entry + length + 1) : NAN;
     if (port && wanted >= 0 && wanted != port)

@@ -24,10 +24,10 @@ typedef struct {
 
     void (*judge_node)(Inquiry *inquiry);
     void (*judge_job)(Inquiry *inquiry, const Job *job);
-    unsigned sources; /* a bit for each Source without which `judge_node` cannot pass the node */
-    bool needs_ranks; /* unknown for a job whose ranks are */
-    bool settles;     /* waits until the job's ranks are `settle_time` old */
-    bool at_start;    /* also runs as a step starts */
+    unsigned sources;  /* a bit for each Source without which `judge_node` cannot pass the node */
+    bool needs_ranks;  /* unknown for a job whose ranks are */
+    bool settles;      /* waits until the job's ranks are `settle_time` old */
+    bool at_start;     /* also runs as a step starts */
     bool private_text; /* a node's finding whose evidence names a job's processes */
 } Check;
 
@@ -42,7 +42,7 @@ typedef enum {
 typedef struct {
     const Check *check;
     Severity severity;
-    char job_id[64];  /* empty for a node's finding */
+    char job_id[64];   /* empty for a node's finding */
     char subject[128]; /* a daemon, port or sysctl, or empty */
     const char *cause;
     char *summary;

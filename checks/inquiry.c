@@ -99,7 +99,8 @@ bool has_risen(const Inquiry *inquiry, const char *owner, const char *name, Grow
 {
     const History *history = inquiry->history;
     double now = inquiry->facts->now;
-    Growth seen = history_growth(history, owner, name, now - fmax(RISE_WINDOW_SAMPLES * history->interval, 60));
+    Growth seen =
+        history_growth(history, owner, name, now - fmax(RISE_WINDOW_SAMPLES * history->interval, 60));
     if (growth)
         *growth = seen;
     return seen.samples >= inquiry->config->rise_samples && now - seen.last <= history_recent(history);

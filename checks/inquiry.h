@@ -13,8 +13,8 @@ struct Inquiry {
 };
 
 /* Each ends with a row of zeros. */
-extern const Check DAEMON_CHECKS[], JOB_MEMLOCK_CHECKS[], JOB_LIMIT_CHECKS[], NETWORK_CHECKS[], LAUNCHER_CHECKS[],
-    PORT_CHECKS[], JOB_FABRIC_CHECKS[], BINDING_CHECKS[], LAYOUT_CHECKS[];
+extern const Check DAEMON_CHECKS[], JOB_MEMLOCK_CHECKS[], JOB_LIMIT_CHECKS[], NETWORK_CHECKS[],
+    LAUNCHER_CHECKS[], PORT_CHECKS[], JOB_FABRIC_CHECKS[], BINDING_CHECKS[], LAYOUT_CHECKS[];
 
 #define FROM(source) (1U << SOURCE_##source)
 
@@ -42,7 +42,8 @@ bool has_risen(const Inquiry *inquiry, const char *owner, const char *name, Grow
 /* "by 500 in 5 samples over 60 s" */
 Phrase growth_text(const Growth *growth);
 
-/* Whether something that was never there may still be coming up; the doubt is then noted. `memory` may be NULL. */
+/* Whether something that was never there may still be coming up; the doubt is then noted. `memory` may be
+ * NULL. */
 bool is_booting(Inquiry *inquiry, const Memory *memory);
 
 bool is_settled(const Inquiry *inquiry, const Launch *launch);

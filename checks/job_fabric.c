@@ -25,7 +25,8 @@ static bool has_fabric(const Facts *facts, Fabric fabric)
 
 static bool names(const DeviceList *list, const char *entry, const char *device, int port)
 {
-    return entry ? device_list_entry_names(list, entry, device, port) : device_list_selects(list, device, port);
+    return entry ? device_list_entry_names(list, entry, device, port)
+                 : device_list_selects(list, device, port);
 }
 
 /* Whether an entry, or with NULL the whole list, leads somewhere. What is ignored or unknown may. */
@@ -38,7 +39,8 @@ static bool is_usable(const Facts *facts, const DeviceList *list, const char *en
         if (!device->readable && names(list, entry, device->name, 0))
             return true;
         EACH_VALUE(const Port, port, device->ports)
-            if ((port_is_active(port) || isnan(port->state)) && names(list, entry, device->name, port->number))
+            if ((port_is_active(port) || isnan(port->state)) &&
+                names(list, entry, device->name, port->number))
                 return true;
     }
     if (list->syntax->style == NAMES_UCX)
@@ -66,11 +68,13 @@ static bool judge_list(Inquiry *inquiry, const Rank *rank, const DeviceList *lis
     bool none = list->entries[0] && !is_usable(inquiry->facts, list, NULL);
     if (!none && unusable->len == 0)
         return false;
-    Finding *finding = none ? raise_finding(inquiry, SEVERITY_CRITICAL, "", "%s selects no active device on this node", name)
-                            : raise_finding(inquiry, SEVERITY_WARNING, "", "%s names %.120s, which this node cannot use",
-                                            name, unusable->str);
+    Finding *finding =
+        none ? raise_finding(inquiry, SEVERITY_CRITICAL, "", "%s selects no active device on this node", name)
+             : raise_finding(inquiry, SEVERITY_WARNING, "", "%s names %.120s, which this node cannot use",
+                             name, unusable->str);
     finding->cause = "device";
-    add_evidence(finding, "%s has %s=%.200s", rank_text(rank).text, name, rank_variable(rank, list->syntax->variable));
+    add_evidence(finding, "%s has %s=%.200s", rank_text(rank).text, name,
+                 rank_variable(rank, list->syntax->variable));
     advise_devices(finding, inquiry->facts, list);
     return true;
 }
@@ -99,14 +103,16 @@ static bool judge_gid(Inquiry *inquiry, const Rank *rank, const DeviceList *list
                                      "%s pins GID index %d, which is empty on %s", name, index, empty->str);
     finding->cause = "gid";
     add_evidence(finding, "%s has %s=%d", rank_text(rank).text, name, index);
-    add_advice(finding, "Indexes move when addresses change. Let the library choose, as NCCL 2.21 and later can:");
+    add_advice(finding,
+               "Indexes move when addresses change. Let the library choose, as NCCL 2.21 and later can:");
     add_command(finding, "unset %s", name);
     return true;
 }
 
 static bool applies(const Facts *facts, const ListSyntax *syntax, const Rank *rank)
 {
-    if (!rank_variable(rank, syntax->variable) && !(syntax->gid_index && rank_variable(rank, syntax->gid_index)))
+    if (!rank_variable(rank, syntax->variable) &&
+        !(syntax->gid_index && rank_variable(rank, syntax->gid_index)))
         return false;
     if (syntax->style == NAMES_NCCL)
         return rank->gpu && !(text_number(rank_variable(rank, VAR_NCCL_IB_DISABLE)) > 0) &&
@@ -116,7 +122,8 @@ static bool applies(const Facts *facts, const ListSyntax *syntax, const Rank *ra
 
 static bool is_alike(const Rank *one, const Rank *other, const ListSyntax *syntax)
 {
-    return other && g_strcmp0(rank_variable(one, syntax->variable), rank_variable(other, syntax->variable)) == 0 &&
+    return other &&
+           g_strcmp0(rank_variable(one, syntax->variable), rank_variable(other, syntax->variable)) == 0 &&
            g_strcmp0(rank_variable(one, syntax->gid_index), rank_variable(other, syntax->gid_index)) == 0;
 }
 
@@ -127,7 +134,8 @@ static void job_device_unusable(Inquiry *inquiry, const Job *job)
     for (const ListSyntax *syntax = LIST_SYNTAXES; syntax->variable; syntax++) {
         const Rank *judged = NULL;
         EACH(const Rank, rank, job->ranks) {
-            if (!launch_is_multi_node(rank->launch) || is_alike(rank, judged, syntax) || !applies(inquiry->facts, syntax, rank))
+            if (!launch_is_multi_node(rank->launch) || is_alike(rank, judged, syntax) ||
+                !applies(inquiry->facts, syntax, rank))
                 continue;
             judged = rank;
             g_auto(DeviceList) list = device_list_parse(syntax, rank_variable(rank, syntax->variable));
@@ -154,7 +162,8 @@ static const Port *active_fabric_port(const Facts *facts)
     return NULL;
 }
 
-/* One connection may be to a rendezvous store or a licence server, and NCCL opens its device only when first used. */
+/* One connection may be to a rendezvous store or a licence server, and NCCL opens its device only when first
+ * used. */
 static bool talks_tcp(const Job *job, const Launch *launch)
 {
     double bytes = 0;
@@ -174,25 +183,30 @@ static bool judge_transport(Inquiry *inquiry, const Job *job, const Launch *laun
     const Rank *rank;
     Variable disabler = launch_disables_rdma(launch, &rank);
     const Process *worker = rank->worker;
-    if (!worker->descriptors.walked || (!disabler && !worker->tcp.known && worker->descriptors.sockets->len > 0))
+    if (!worker->descriptors.walked ||
+        (!disabler && !worker->tcp.known && worker->descriptors.sockets->len > 0))
         cannot_judge(inquiry, "the sockets of job %s could not be read", job->id);
     if (!worker->descriptors.walked || !(disabler || talks_tcp(job, launch)))
         return false;
-    Finding *finding = raise_finding(inquiry, SEVERITY_WARNING, "", "the job uses TCP between nodes, although %s is active", port->name);
+    Finding *finding = raise_finding(inquiry, SEVERITY_WARNING, "",
+                                     "the job uses TCP between nodes, although %s is active", port->name);
     finding->cause = disabler ? "variable" : "library";
-    add_evidence(finding, "none of its %s here holds an RDMA device", text_plural(launch->ranks->len, "rank").text);
+    add_evidence(finding, "none of its %s here holds an RDMA device",
+                 text_plural(launch->ranks->len, "rank").text);
     if (job->tcp_traffic)
         EACH_VALUE(const Traffic, traffic, job->tcp_traffic)
             if (traffic->connections > 0)
-                add_evidence(finding, "it has %s to other nodes on %s", text_plural(traffic->connections, "connection").text,
-                             traffic->name);
+                add_evidence(finding, "it has %s to other nodes on %s",
+                             text_plural(traffic->connections, "connection").text, traffic->name);
     if (disabler) {
-        add_evidence(finding, "%s has %s=%.200s", rank_text(rank).text, VARIABLE_NAMES[disabler], rank_variable(rank, disabler));
+        add_evidence(finding, "%s has %s=%.200s", rank_text(rank).text, VARIABLE_NAMES[disabler],
+                     rank_variable(rank, disabler));
         add_advice(finding, "Remove the setting from the job script or its modules:");
         add_command(finding, "unset %s", VARIABLE_NAMES[disabler]);
     } else {
-        add_advice(finding, "Use an MPI that was built with UCX or libfabric for this fabric. In a container, make "
-                            "/dev/infiniband and the verbs libraries available.");
+        add_advice(finding,
+                   "Use an MPI that was built with UCX or libfabric for this fabric. In a container, make "
+                   "/dev/infiniband and the verbs libraries available.");
     }
     return true;
 }
@@ -201,8 +215,8 @@ static void job_tcp_fallback(Inquiry *inquiry, const Job *job)
 {
     const Port *port = active_fabric_port(inquiry->facts);
     EACH(const Launch, launch, job->launches)
-        if (port && launch_is_multi_node(launch) && !launch_holds_nic(launch) && is_settled(inquiry, launch) &&
-            judge_transport(inquiry, job, launch, port))
+        if (port && launch_is_multi_node(launch) && !launch_holds_nic(launch) &&
+            is_settled(inquiry, launch) && judge_transport(inquiry, job, launch, port))
             return;
 }
 
@@ -211,9 +225,11 @@ const Check JOB_FABRIC_CHECKS[] = {
      .severities = WARNING | CRITICAL,
      .causes = "device gid",
      .title = "A job names a device that this node cannot use",
-     .fires = "In a multi-node launch on an RDMA node, `UCX_NET_DEVICES`, `NCCL_IB_HCA` or their like select no active "
+     .fires = "In a multi-node launch on an RDMA node, `UCX_NET_DEVICES`, `NCCL_IB_HCA` or their like select "
+              "no active "
               "device, or a pinned GID index is empty. A warning if only part of the list is unusable.",
-     .quiet = "Exclusions; prefixes, where the library takes them; netdev names for UCX; NCCL's variables in ranks "
+     .quiet = "Exclusions; prefixes, where the library takes them; netdev names for UCX; NCCL's variables in "
+              "ranks "
               "without a GPU.",
      .fix = "Name devices that every node has, or unset the variable.",
      .judge_job = job_device_unusable,
@@ -223,9 +239,11 @@ const Check JOB_FABRIC_CHECKS[] = {
      .severities = WARNING,
      .causes = "variable library",
      .title = "A multi-node job uses TCP although the node has a fabric",
-     .fires = "A multi-node launch on a node with an active fabric port holds no RDMA device, and either talks TCP to "
+     .fires = "A multi-node launch on a node with an active fabric port holds no RDMA device, and either "
+              "talks TCP to "
               "other nodes or turns RDMA off in its variables.",
-     .quiet = "Bootstrap sockets beside an open device; a single connection that carries little; a launch on one node; "
+     .quiet = "Bootstrap sockets beside an open device; a single connection that carries little; a launch on "
+              "one node; "
               "iWARP ports.",
      .fix = "Remove the variable that turns RDMA off, or use an MPI that was built for the fabric.",
      .judge_job = job_tcp_fallback,

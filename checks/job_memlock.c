@@ -28,7 +28,8 @@ static bool is_short(const Inquiry *inquiry, const Process *process)
         return false;
     if (!inquiry->facts->rdma)
         return soft <= MEMLOCK_TINY && soft < inquiry->config->memlock_min;
-    return soft < inquiry->config->memlock_min || is_over(process->pinned, soft, inquiry->config->pinned_percent);
+    return soft < inquiry->config->memlock_min ||
+           is_over(process->pinned, soft, inquiry->config->pinned_percent);
 }
 
 /* A wrapper script may raise the soft limit before it starts the program. */
@@ -55,7 +56,8 @@ static void consider(const Inquiry *inquiry, Worst *worst, const Process *proces
     worst->count++;
     if (rank)
         g_ptr_array_add(worst->ranks, (Rank *)rank);
-    if (!worst->process || severity > worst->severity || (severity == worst->severity && firmness < worst->firmness))
+    if (!worst->process || severity > worst->severity ||
+        (severity == worst->severity && firmness < worst->firmness))
         *worst = (Worst){severity, process, rank, firmness, worst->count, worst->ranks};
 }
 
@@ -65,7 +67,8 @@ static const Daemon *daemon_of(const Facts *facts, const Job *job)
     SchedulerKind scheduler = job->scheduler == SCHEDULER_TORQUE ? SCHEDULER_PBS : job->scheduler;
     EACH_VALUE(const Daemon, daemon, facts->daemons)
         if (daemon->scheduler == scheduler && daemon->process &&
-            (!lowest || daemon->process->limits[LIMIT_MEMLOCK].soft < lowest->process->limits[LIMIT_MEMLOCK].soft))
+            (!lowest ||
+             daemon->process->limits[LIMIT_MEMLOCK].soft < lowest->process->limits[LIMIT_MEMLOCK].soft))
             lowest = daemon;
     return lowest;
 }
@@ -81,7 +84,8 @@ static const Process *stepd_of(const Job *job, const Process *process)
 /* Only the processes of jobs and daemons have their limits read, so this stays inside the job. */
 static const Process *ancestor_with_more(const Process *process, const Process *stop)
 {
-    for (const Process *above = process->parent; above && above != stop && above->uid == process->uid; above = above->parent)
+    for (const Process *above = process->parent; above && above != stop && above->uid == process->uid;
+         above = above->parent)
         if (above->limits[LIMIT_MEMLOCK].soft > process->limits[LIMIT_MEMLOCK].soft)
             return above;
     return NULL;
@@ -101,7 +105,8 @@ static void blame_pam(Finding *finding, const char *origin)
 {
     finding->cause = "pam";
     add_evidence(finding, "it comes from %s", origin);
-    add_advice(finding, "Put this line in /etc/security/limits.conf. Only sessions that start after that get it:");
+    add_advice(finding,
+               "Put this line in /etc/security/limits.conf. Only sessions that start after that get it:");
     add_command(finding, "* - memlock unlimited");
 }
 
@@ -112,8 +117,10 @@ static void blame_script(Finding *finding, const Process *above)
         add_evidence(finding, "it was lowered below %s, which has %s", process_text(above).text,
                      text_size(above->limits[LIMIT_MEMLOCK].soft).text);
     else
-        add_evidence(finding, "the scheduler gave more, so the job lowered it, by ulimit or by srun --propagate");
-    add_advice(finding, "Find the \"ulimit -l\" in the job's scripts, modules or shell start-up files, and make it:");
+        add_evidence(finding,
+                     "the scheduler gave more, so the job lowered it, by ulimit or by srun --propagate");
+    add_advice(finding,
+               "Find the \"ulimit -l\" in the job's scripts, modules or shell start-up files, and make it:");
     add_command(finding, "ulimit -l unlimited");
 }
 
@@ -140,7 +147,8 @@ static void blame(Finding *finding, const Facts *facts, const Job *job, const Pr
     bool from_stepd = stepd && stepd->limits[LIMIT_MEMLOCK].soft <= limit.soft;
     if (daemon && daemon->process->limits[LIMIT_MEMLOCK].soft <= limit.soft && !above) {
         blame_daemon(finding, daemon);
-    } else if (above || (!from_stepd && job->scheduler != SCHEDULER_NONE && (limit.hard <= limit.soft || !may_propagate))) {
+    } else if (above || (!from_stepd && job->scheduler != SCHEDULER_NONE &&
+                         (limit.hard <= limit.soft || !may_propagate))) {
         blame_script(finding, above);
     } else if (job->scheduler == SCHEDULER_NONE) {
         blame_pam(finding, "the login session that started the launcher");
@@ -149,7 +157,8 @@ static void blame(Finding *finding, const Facts *facts, const Job *job, const Pr
     } else if (from_stepd && daemon) {
         finding->cause = "daemon";
         add_evidence(finding, "%s has it too, but slurmd has more now", process_text(stepd).text);
-        add_advice(finding, "The step started before slurmd was restarted with its present limit. Run the job again.");
+        add_advice(finding,
+                   "The step started before slurmd was restarted with its present limit. Run the job again.");
     } else if (from_stepd) {
         blame_daemon(finding, NULL);
     } else {
@@ -166,19 +175,22 @@ static void report(Inquiry *inquiry, const Job *job, const Worst *worst)
         limit.soft < inquiry->config->memlock_min
             ? raise_finding(inquiry, worst->severity, "", "%s can lock only %s of memory%s", who.text,
                             text_size(limit.soft).text, inquiry->facts->rdma ? ", too little for RDMA" : "")
-            : raise_finding(inquiry, worst->severity, "", "%s pinned nearly all that the memlock limit of %s allows",
-                            who.text, text_size(limit.soft).text);
+            : raise_finding(inquiry, worst->severity, "",
+                            "%s pinned nearly all that the memlock limit of %s allows", who.text,
+                            text_size(limit.soft).text);
     finding->firmness = worst->firmness;
     /* A script's child that has ended may have had a better limit than the script. */
     if (worst->rank && !(process_is_script(process) && process->had_children))
         finding->witness = worst->rank->top->pid;
-    add_evidence(finding, "%s: locked memory %s", (worst->rank ? rank_text(worst->rank) : process_text(process)).text,
+    add_evidence(finding, "%s: locked memory %s",
+                 (worst->rank ? rank_text(worst->rank) : process_text(process)).text,
                  limit_text(LIMIT_MEMLOCK, limit).text);
     if (worst->ranks->len > 1 && worst->ranks->len < job->ranks->len)
         add_evidence(finding, "this is true of %s", ranks_text(worst->ranks).text);
     const Device *device = held_device(inquiry->facts, process);
     if (device)
-        add_evidence(finding, "it holds %s open and has pinned %s", device->name, text_size(process->pinned).text);
+        add_evidence(finding, "it holds %s open and has pinned %s", device->name,
+                     text_size(process->pinned).text);
     blame(finding, inquiry->facts, job, process);
 }
 
@@ -209,11 +221,13 @@ const Check JOB_MEMLOCK_CHECKS[] = {
      .fires = "On an RDMA node, a rank's soft limit is under `memlock_min`, or it has pinned over 90% of it. "
               "Critical if the rank holds an RDMA device, a warning in a launch of several ranks, else info. "
               "Elsewhere, info at 64 KiB or less. A job without ranks is judged by its processes.",
-     .quiet = "CAP_IPC_LOCK outside a user namespace; a low batch shell or wrapper whose ranks are fine; Slurm's "
-              "extern step.",
-     .fix = "By its cause. daemon: `LimitMEMLOCK=infinity` in the daemon's unit. submitter: "
-            "`PropagateResourceLimitsExcept=MEMLOCK` in slurm.conf, or `ulimit -l unlimited` in the job script. "
-            "pam: `* - memlock unlimited` in limits.conf. script: remove the `ulimit -l` that lowers it.",
+     .quiet =
+         "CAP_IPC_LOCK outside a user namespace; a low batch shell or wrapper whose ranks are fine; Slurm's "
+         "extern step.",
+     .fix =
+         "By its cause. daemon: `LimitMEMLOCK=infinity` in the daemon's unit. submitter: "
+         "`PropagateResourceLimitsExcept=MEMLOCK` in slurm.conf, or `ulimit -l unlimited` in the job script. "
+         "pam: `* - memlock unlimited` in limits.conf. script: remove the `ulimit -l` that lowers it.",
      .judge_job = job_memlock_low,
      .at_start = true},
     {0},

@@ -12,11 +12,14 @@ static void rank_duplicate(Inquiry *inquiry, const Job *job)
         if (!rank->twin || !is_settled(inquiry, rank->launch))
             continue;
         if (!finding) {
-            finding = raise_finding(inquiry, SEVERITY_CRITICAL, "", "rank %d runs twice on this node", rank->number);
-            add_advice(finding, "The launcher's daemons disagree on the map. " OLD_OPEN_MPI ". Upgrade it, or leave -host out.");
+            finding = raise_finding(inquiry, SEVERITY_CRITICAL, "", "rank %d runs twice on this node",
+                                    rank->number);
+            add_advice(finding, "The launcher's daemons disagree on the map. " OLD_OPEN_MPI
+                                ". Upgrade it, or leave -host out.");
         }
-        add_evidence(finding, "PIDs %d and %d, both children of %s, are rank %d of one %s launch", rank->twin->pid,
-                     rank->top->pid, process_text(rank->top->parent).text, rank->number, rank->launch->name);
+        add_evidence(finding, "PIDs %d and %d, both children of %s, are rank %d of one %s launch",
+                     rank->twin->pid, rank->top->pid, process_text(rank->top->parent).text, rank->number,
+                     rank->launch->name);
     }
 }
 
@@ -34,10 +37,12 @@ static const Process *head_of(const Launch *launch)
     return above && above->launcher ? above : NULL;
 }
 
-/* Slots are only capacity, unless they add up to the number of ranks. NaN if they say nothing of this node. */
+/* Slots are only capacity, unless they add up to the number of ranks. NaN if they say nothing of this node.
+ */
 static double slots_asked(const Facts *facts, const Launch *launch, const Launcher *head)
 {
-    if (head->remapped || islessgreater(launch->world_size, head->ranks) || (launch->kind == LAUNCH_HYDRA && !head->counted))
+    if (head->remapped || islessgreater(launch->world_size, head->ranks) ||
+        (launch->kind == LAUNCH_HYDRA && !head->counted))
         return NAN;
     const char *node_name = rank_variable(launch_first_rank(launch), VAR_SLURMD_NODENAME);
     double total = 0, here = 0;
@@ -58,14 +63,16 @@ static void rank_layout_mismatch(Inquiry *inquiry, const Job *job)
         bool remapped = islessgreater(asked, launch->local_size);
         if (!(remapped || launch->ranks->len > launch->local_size) || !is_settled(inquiry, launch))
             continue;
-        Finding *finding = raise_finding(inquiry, SEVERITY_WARNING, "", "this node has %s, where %.0f were asked for",
-                                         text_plural(remapped ? launch->local_size : launch->ranks->len, "rank").text,
-                                         remapped ? asked : launch->local_size);
+        Finding *finding =
+            raise_finding(inquiry, SEVERITY_WARNING, "", "this node has %s, where %.0f were asked for",
+                          text_plural(remapped ? launch->local_size : launch->ranks->len, "rank").text,
+                          remapped ? asked : launch->local_size);
         if (remapped)
             add_evidence(finding, "%s was given -np %d, and hosts with as many slots, %.0f of them on %s",
-                         process_text(head).text, head->launcher->ranks, asked, inquiry->facts->identity.hostname);
-        add_evidence(finding, "%s gave the ranks a local size of %.0f, and %s run here", launch->name, launch->local_size,
-                     ranks_text(launch->ranks).text);
+                         process_text(head).text, head->launcher->ranks, asked,
+                         inquiry->facts->identity.hostname);
+        add_evidence(finding, "%s gave the ranks a local size of %.0f, and %s run here", launch->name,
+                     launch->local_size, ranks_text(launch->ranks).text);
         add_advice(finding, "Ask the scheduler for the layout, and leave -host out. " OLD_OPEN_MPI ".");
         return;
     }
@@ -78,12 +85,14 @@ static void note_leftover(Inquiry *inquiry, Finding **finding, const char *job_i
     if (!(gone > inquiry->config->leftover_time) || process->uid != memory->owner)
         return;
     if (!*finding) {
-        *finding = raise_finding(inquiry, SEVERITY_WARNING, "", "processes of job %s still run, although it has ended", job_id);
-        add_advice(*finding, "Look at those PIDs and end them. ProctrackType=proctrack/cgroup, or its like in other "
-                             "schedulers, keeps processes from escaping.");
+        *finding = raise_finding(inquiry, SEVERITY_WARNING, "",
+                                 "processes of job %s still run, although it has ended", job_id);
+        add_advice(*finding,
+                   "Look at those PIDs and end them. ProctrackType=proctrack/cgroup, or its like in other "
+                   "schedulers, keeps processes from escaping.");
     }
-    add_evidence(*finding, "%s of UID %u is from job %s, which ended %s ago", process_text(process).text, process->uid,
-                 job_id, text_duration(gone).text);
+    add_evidence(*finding, "%s of UID %u is from job %s, which ended %s ago", process_text(process).text,
+                 process->uid, job_id, text_duration(gone).text);
 }
 
 static void job_leftovers(Inquiry *inquiry)
@@ -112,9 +121,11 @@ const Check LAYOUT_CHECKS[] = {
     {.id = "rank-layout-mismatch",
      .severities = WARNING,
      .title = "The node has another number of ranks than was asked for",
-     .fires = "The launcher's local size is not this node's share of `-host` slots that add up to `-np`, or more ranks "
+     .fires = "The launcher's local size is not this node's share of `-host` slots that add up to `-np`, or "
+              "more ranks "
               "run than that local size. A `-hostfile` is read only when the job's owner runs `check`.",
-     .quiet = "Slots that are mere capacity; ranks that have finished; options that place ranks in another way.",
+     .quiet =
+         "Slots that are mere capacity; ranks that have finished; options that place ranks in another way.",
      .fix = "Ask the scheduler for the layout, and leave `-host` out.",
      .judge_job = rank_layout_mismatch,
      .needs_ranks = true,
@@ -122,10 +133,12 @@ const Check LAYOUT_CHECKS[] = {
     {.id = "job-leftovers",
      .severities = WARNING,
      .title = "Processes of an ended job still run",
-     .fires = "Processes of a job's owner still run, `leftover_time` after the agent saw that job's last step or "
-              "cgroup go.",
+     .fires =
+         "Processes of a job's owner still run, `leftover_time` after the agent saw that job's last step or "
+         "cgroup go.",
      .quiet = "slurmstepd; system daemons that a prolog started.",
-     .fix = "End the processes. Track jobs by cgroup, as with `ProctrackType=proctrack/cgroup`, so that none escape.",
+     .fix = "End the processes. Track jobs by cgroup, as with `ProctrackType=proctrack/cgroup`, so that none "
+            "escape.",
      .judge_node = job_leftovers,
      .private_text = true},
     {0},

@@ -1,4 +1,5 @@
-/* Bipartite matching by augmenting paths. The CPUs that a failed search visits are a set that breaks Hall's condition. */
+/* Bipartite matching by augmenting paths. The CPUs that a failed search visits are a set that breaks Hall's
+ * condition. */
 #include "checks/matching.h"
 
 #include "common/each.h"

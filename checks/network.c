@@ -37,11 +37,13 @@ static void sysctl_unexpected(Inquiry *inquiry)
         if (!value || obeys(value, rule))
             continue;
         const char *comparison = *rule->comparison == '=' ? "" : rule->comparison;
-        Finding *finding = raise_finding(inquiry, SEVERITY_WARNING, rule->name, "%s is %s, and the site expects %s%s",
-                                         rule->name, value, comparison, rule->value);
+        Finding *finding =
+            raise_finding(inquiry, SEVERITY_WARNING, rule->name, "%s is %s, and the site expects %s%s",
+                          rule->name, value, comparison, rule->value);
         add_evidence(finding, "[expect.sysctl] has %s = %s%s", rule->name, comparison, rule->value);
         bool settable = strchr(rule->comparison, '=') && *comparison != '!';
-        add_advice(finding, settable ? "Set it, now and for each boot:" : "Set it in /etc/sysctl.d to a value that obeys the rule.");
+        add_advice(finding, settable ? "Set it, now and for each boot:"
+                                     : "Set it in /etc/sysctl.d to a value that obeys the rule.");
         if (settable)
             add_sysctl_command(finding, rule->name, rule->value);
     }
@@ -54,8 +56,9 @@ static double backlog_for(double peers)
 
 static void advise_library_backlog(Finding *finding, double backlog)
 {
-    add_advice(finding, "The library asked for a backlog of %.0f, or it listened before somaxconn was raised. No "
-                        "sysctl lifts the former: use a build that asks for more, such as libfabric 1.11 or later.",
+    add_advice(finding,
+               "The library asked for a backlog of %.0f, or it listened before somaxconn was raised. No "
+               "sysctl lifts the former: use a build that asks for more, such as libfabric 1.11 or later.",
                backlog);
 }
 
@@ -63,17 +66,19 @@ static bool judge_backlog(Inquiry *inquiry, const Launch *launch)
 {
     const Facts *facts = inquiry->facts;
     double somaxconn = facts_sysctl(facts, SOMAXCONN_NAME, 0), listeners = NAN, remote = remote_ranks(launch);
-    double syn = facts_sysctl(facts, "net.ipv4.tcp_syncookies", 0) == 0 ? facts_sysctl(facts, SYN_BACKLOG_NAME, 0) : NAN;
+    double syn = facts_sysctl(facts, "net.ipv4.tcp_syncookies", 0) == 0
+                     ? facts_sysctl(facts, SYN_BACKLOG_NAME, 0)
+                     : NAN;
     EACH(const Rank, rank, launch->ranks)
         listeners = fmin(listeners, rank->worker->tcp.backlog);
     double backlog = fmin(isnan(listeners) ? somaxconn : listeners, syn);
     if (!(remote > backlog) || !is_tcp_launch(inquiry, launch))
         return false;
-    Finding *finding = raise_finding(inquiry, SEVERITY_WARNING, "",
-                                     "%.0f remote ranks may connect at once over TCP, but the listen backlog is %.0f",
-                                     remote, backlog);
-    add_evidence(finding, "the %s launch has %.0f ranks; " SOMAXCONN_NAME " is %s", launch->name, launch->world_size,
-                 text_count(somaxconn).text);
+    Finding *finding = raise_finding(
+        inquiry, SEVERITY_WARNING, "",
+        "%.0f remote ranks may connect at once over TCP, but the listen backlog is %.0f", remote, backlog);
+    add_evidence(finding, "the %s launch has %.0f ranks; " SOMAXCONN_NAME " is %s", launch->name,
+                 launch->world_size, text_count(somaxconn).text);
     if (!isnan(listeners))
         add_evidence(finding, "the ranks listen with a backlog of %.0f", listeners);
     if (remote > syn)
@@ -126,8 +131,9 @@ static void listen_overflow_of_job(Inquiry *inquiry, const Job *job)
     const Process *listener = full_listener_of(job);
     if (!needs_history(inquiry) || !listener || !has_risen(inquiry, NULL, TREND_LISTEN_OVERFLOWS, &growth))
         return;
-    Finding *finding = raise_finding(inquiry, SEVERITY_WARNING, "", "a listener of job %s is full, and connections to it are dropped",
-                                     job->id);
+    Finding *finding =
+        raise_finding(inquiry, SEVERITY_WARNING, "",
+                      "a listener of job %s is full, and connections to it are dropped", job->id);
     add_evidence(finding, "%s listens on port %.0f with a backlog of %s", process_text(listener).text,
                  listener->tcp.full_port, text_count(listener->tcp.full_backlog).text);
     explain_overflow(inquiry, finding, &growth, listener->tcp.full_backlog);
@@ -145,7 +151,8 @@ static void listen_overflow(Inquiry *inquiry)
     const GArray *full = inquiry->facts->network.full_listeners;
     if (full->len == 0 && inquiry->facts->now - growth.last > 1.5 * inquiry->history->interval)
         return;
-    Finding *finding = raise_finding(inquiry, SEVERITY_WARNING, "", "TCP connections are dropped because an accept queue overflows");
+    Finding *finding = raise_finding(inquiry, SEVERITY_WARNING, "",
+                                     "TCP connections are dropped because an accept queue overflows");
     double backlog = NAN;
     EACH_VALUE(const Socket, listener, full) {
         add_evidence(finding, "the listener on port %u is full, with a backlog of %s", listener->local_port,
@@ -162,9 +169,10 @@ static void backlog_drops(Inquiry *inquiry)
     if (!needs_history(inquiry) || !has_risen(inquiry, NULL, TREND_SOFTNET_DROPS, &growth))
         return;
     double backlog = facts_sysctl(inquiry->facts, name, 0);
-    Finding *finding = raise_finding(inquiry, SEVERITY_WARNING, name, "the kernel drops incoming packets that it cannot queue");
-    add_evidence(finding, "drops in /proc/net/softnet_stat rose %s; %s is %s", growth_text(&growth).text, name,
-                 text_count(backlog).text);
+    Finding *finding = raise_finding(inquiry, SEVERITY_WARNING, name,
+                                     "the kernel drops incoming packets that it cannot queue");
+    add_evidence(finding, "drops in /proc/net/softnet_stat rose %s; %s is %s", growth_text(&growth).text,
+                 name, text_count(backlog).text);
     add_advice(finding, "Lengthen the queue:");
     add_sysctl_command(finding, name, text_count(power_of_two_from(fmax(4 * backlog, 4096))).text);
 }
@@ -177,14 +185,16 @@ static void judge_neighbours(Inquiry *inquiry, const NeighbourTable *table)
     bool refusing = has_risen(inquiry, table->family, TREND_TABLE_FULLS, &growth);
     if (!refusing && !is_over(entries, cap, inquiry->config->neighbours_percent))
         return;
-    Finding *finding = raise_finding(inquiry, SEVERITY_WARNING, name.text, "the %s neighbour table %s", table->family,
-                                     refusing ? "refuses new entries" : "is nearly full");
-    add_evidence(finding, "it has %s entries, and %s is %s", text_count(entries).text, name.text, text_count(cap).text);
+    Finding *finding = raise_finding(inquiry, SEVERITY_WARNING, name.text, "the %s neighbour table %s",
+                                     table->family, refusing ? "refuses new entries" : "is nearly full");
+    add_evidence(finding, "it has %s entries, and %s is %s", text_count(entries).text, name.text,
+                 text_count(cap).text);
     if (refusing)
         add_evidence(finding, "table_fulls rose %s", growth_text(&growth).text);
     add_advice(finding, "Raise the thresholds above the number of nodes times their rails:");
     for (int level = 1; level <= 3; level++)
-        add_sysctl_command(finding, text_phrase("net.%s.neigh.default.gc_thresh%d", table->family, level).text,
+        add_sysctl_command(finding,
+                           text_phrase("net.%s.neigh.default.gc_thresh%d", table->family, level).text,
                            text_count(power_of_two_from(fmax(cap, 1024)) * (1 << level)).text);
 }
 
@@ -203,10 +213,11 @@ static void ephemeral_ports_low(Inquiry *inquiry)
         cannot_judge(inquiry, "the sockets or the port range could not be read");
     if (!(taken >= size * inquiry->config->local_ports_percent / 100))
         return;
-    Finding *finding = raise_finding(inquiry, SEVERITY_WARNING, PORT_RANGE_NAME, "%.0f of %.0f local TCP ports are taken",
-                                     taken, size);
+    Finding *finding = raise_finding(inquiry, SEVERITY_WARNING, PORT_RANGE_NAME,
+                                     "%.0f of %.0f local TCP ports are taken", taken, size);
     add_evidence(finding, PORT_RANGE_NAME " is %.0f to %.0f", first, last);
-    add_advice(finding, "Use RDMA or fewer ranks on each node. %s", size < 50000 ? "A wider range helps up to a point:" : "");
+    add_advice(finding, "Use RDMA or fewer ranks on each node. %s",
+               size < 50000 ? "A wider range helps up to a point:" : "");
     if (size < 50000)
         add_sysctl_command(finding, PORT_RANGE_NAME, "10240 65535");
 }
@@ -234,14 +245,17 @@ static void rails_share_subnet(Inquiry *inquiry)
         if (are_kept_apart(rails, rail))
             continue;
         if (!finding)
-            finding = raise_finding(inquiry, SEVERITY_WARNING, "",
-                                    "RoCE interfaces share a subnet, so traffic for one can arrive on another");
-        add_evidence(finding, "%s has %s/%u, with arp_ignore %s", rail->at.interface, address_text(&rail->at.address).text,
-                     rail->at.prefix, text_count(rail->arp_ignore).text);
+            finding =
+                raise_finding(inquiry, SEVERITY_WARNING, "",
+                              "RoCE interfaces share a subnet, so traffic for one can arrive on another");
+        add_evidence(finding, "%s has %s/%u, with arp_ignore %s", rail->at.interface,
+                     address_text(&rail->at.address).text, rail->at.prefix,
+                     text_count(rail->arp_ignore).text);
     }
     if (!finding)
         return;
-    add_advice(finding, "Give each rail its own subnet or source routes, or let each answer ARP only for itself:");
+    add_advice(finding,
+               "Give each rail its own subnet or source routes, or let each answer ARP only for itself:");
     add_sysctl_command(finding, "net.ipv4.conf.all.arp_ignore", "1");
     add_sysctl_command(finding, "net.ipv4.conf.all.arp_announce", "2");
     add_sysctl_command(finding, "net.ipv4.conf.all.rp_filter", "2");
@@ -259,20 +273,24 @@ const Check NETWORK_CHECKS[] = {
      .severities = WARNING,
      .causes = "sysctl library",
      .title = "A TCP job has more remote ranks than its listen backlog",
-     .fires = "A multi-node launch that talks TCP, by its variables or for want of an RDMA device, has more remote "
+     .fires = "A multi-node launch that talks TCP, by its variables or for want of an RDMA device, has more "
+              "remote "
               "ranks than its backlog. That is the listeners' own, else somaxconn, and at most "
               "`tcp_max_syn_backlog` if syncookies are off.",
      .quiet = "Small launches; RDMA launches; a task farm that uses no sockets.",
-     .fix = "Raise `net.core.somaxconn` and `net.ipv4.tcp_max_syn_backlog` above the number of ranks, and start the "
+     .fix = "Raise `net.core.somaxconn` and `net.ipv4.tcp_max_syn_backlog` above the number of ranks, and "
+            "start the "
             "job again. If the library asks for a small backlog, use a newer build of it.",
      .judge_job = tcp_backlog_low,
      .needs_ranks = true},
     {.id = "listen-overflow",
      .severities = WARNING,
      .title = "Connections are dropped because an accept queue is full",
-     .fires = "`ListenOverflows` rose. The finding is a job's if one of its listeners is full, else the node's.",
+     .fires =
+         "`ListenOverflows` rose. The finding is a job's if one of its listeners is full, else the node's.",
      .quiet = "Old counts; one burst.",
-     .fix = "Raise `net.core.somaxconn` and restart the listener, or have the program ask for a larger backlog.",
+     .fix =
+         "Raise `net.core.somaxconn` and restart the listener, or have the program ask for a larger backlog.",
      .judge_node = listen_overflow,
      .judge_job = listen_overflow_of_job},
     {.id = "backlog-drops",

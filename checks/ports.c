@@ -25,7 +25,9 @@ static void advise_link(Finding *finding, const Port *port)
         finding->explained_by = "port-no-subnet-manager";
         add_advice(finding, "The link is up, so check the subnet manager.");
     } else if (port_is_dedicated(port) || !*port->netdev) {
-        add_advice(finding, "Check the cable and the switch port. If the port is out of use, add it to ignore in [ports].");
+        add_advice(
+            finding,
+            "Check the cable and the switch port. If the port is out of use, add it to ignore in [ports].");
     } else {
         add_advice(finding, "Check the cable and the switch port. If the interface was taken down:");
         add_command(finding, "ip link set %s up", port->netdev);
@@ -36,31 +38,29 @@ static void advise_link(Finding *finding, const Port *port)
 static bool judge_wanted_port(Inquiry *inquiry, const char *name, bool expected)
 {
     const Facts *facts = inquiry->facts;
-    const char *colon = strrchr(name, ':');
-    g_autofree char *device_name = g_strndup(name, colon - name);
-    int number = text_index(colon + 1);
-    const Device *device = facts_device(facts, device_name);
-    const Port *port = device ? device_port(device, number) : NULL;
+    PortLookup found = facts_port(facts, name);
+    const Port *port = found.port;
     const Memory *memory = memory_of(inquiry, name);
-    bool unknown = port     ? !device->readable || isnan(port->state)
-                   : device ? !device->readable || device->ports->len == 0
-                            : !facts->devices_listed;
-    if (unknown || (port && port_is_active(port)) || config_ignores_port(inquiry->config, device_name, number) ||
-        is_booting(inquiry, memory))
+    if (!found.known || (port && port_is_active(port)) ||
+        config_ignores_port(inquiry->config, found.device_name, found.number) || is_booting(inquiry, memory))
         return false;
-    Finding *finding = raise_finding(inquiry, SEVERITY_CRITICAL, name, port ? "port %s is not active" : "port %s is missing", name);
+    Finding *finding = raise_finding(inquiry, SEVERITY_CRITICAL, name,
+                                     port ? "port %s is not active" : "port %s is missing", name);
     finding->cause = port ? "down" : "missing";
     if (port)
         add_evidence(finding, "its state is %s", port_state_text(port).text);
     if (memory)
-        add_evidence(finding, "the agent saw it active until %s ago", text_duration(facts->now - memory->gone_since).text);
+        add_evidence(finding, "the agent saw it active until %s ago",
+                     text_duration(facts->now - memory->gone_since).text);
     if (expected)
         add_evidence(finding, "expect in [ports] lists it");
     if (port)
         advise_link(finding, port);
     else
-        add_advice(finding, "Look for the driver's messages in dmesg, and reload it or reseat the card. If the port is "
-                            "gone for good, add it to ignore in [ports].");
+        add_advice(
+            finding,
+            "Look for the driver's messages in dmesg, and reload it or reseat the card. If the port is "
+            "gone for good, add it to ignore in [ports].");
     return true;
 }
 
@@ -74,8 +74,8 @@ static void judge_bond(Inquiry *inquiry, const Port *port)
         const Netdev *member = facts_netdev(inquiry->facts, *name);
         if (!member || member->up != 0)
             continue;
-        Finding *finding = raise_finding(inquiry, SEVERITY_WARNING, port->name, "the bond under %s has lost its member %s",
-                                         port->name, *name);
+        Finding *finding = raise_finding(inquiry, SEVERITY_WARNING, port->name,
+                                         "the bond under %s has lost its member %s", port->name, *name);
         finding->cause = "bond";
         add_evidence(finding, "%s has the members %s, and %s is down", bond->name, bond->members, *name);
         add_advice(finding, "Check that member's cable and switch port. If it was taken down:");
@@ -91,19 +91,21 @@ static void judge_unlinked(Inquiry *inquiry)
         if (!device->readable)
             return;
         EACH_VALUE(const Port, port, device->ports) {
-            if (port_is_dedicated(port) && (port->state != PORT_DOWN || port->physical_state == PHYSICAL_LINK_UP))
+            if (port_is_dedicated(port) &&
+                (port->state != PORT_DOWN || port->physical_state == PHYSICAL_LINK_UP))
                 return;
             first = first || !port_is_dedicated(port) ? first : port;
         }
     }
     if (!first || is_booting(inquiry, NULL))
         return;
-    Finding *finding = raise_finding(inquiry, SEVERITY_WARNING, first->name, "no %s port of the node has a link",
-                                     first->fabric == FABRIC_OMNI_PATH ? "Omni-Path" : "InfiniBand");
+    Finding *finding =
+        raise_finding(inquiry, SEVERITY_WARNING, first->name, "no %s port of the node has a link",
+                      first->fabric == FABRIC_OMNI_PATH ? "Omni-Path" : "InfiniBand");
     finding->cause = "no_link";
     EACH_PORT(device, port, inquiry->facts)
-        if (port_is_dedicated(port))
-            add_evidence(finding, "%s is %s", port->name, port_state_text(port).text);
+    if (port_is_dedicated(port))
+        add_evidence(finding, "%s is %s", port->name, port_state_text(port).text);
     advise_link(finding, first);
 }
 
@@ -123,7 +125,8 @@ static void port_down(Inquiry *inquiry)
             raised |= judge_wanted_port(inquiry, name, false);
     if (!raised)
         judge_unlinked(inquiry);
-    EACH_PORT(device, port, inquiry->facts) {
+    EACH_PORT(device, port, inquiry->facts)
+    {
         judge_bond(inquiry, port);
         if (!port_is_active(port))
             needs_history(inquiry); /* to tell whether it ever was */
@@ -135,13 +138,16 @@ static void port_no_subnet_manager(Inquiry *inquiry)
     bool other_active = false;
     EACH(const Device, device, inquiry->facts->devices)
         other_active |= device_is_active(device);
-    EACH_PORT(device, port, inquiry->facts) {
+    EACH_PORT(device, port, inquiry->facts)
+    {
         if (!lacks_subnet_manager(port) || is_booting(inquiry, memory_of(inquiry, port->name)))
             continue;
-        Finding *finding = raise_finding(inquiry, other_active ? SEVERITY_WARNING : SEVERITY_CRITICAL, port->name,
-                                         "port %s has a link, but no subnet manager has set it up", port->name);
+        Finding *finding =
+            raise_finding(inquiry, other_active ? SEVERITY_WARNING : SEVERITY_CRITICAL, port->name,
+                          "port %s has a link, but no subnet manager has set it up", port->name);
         add_evidence(finding, "its state is %s", port_state_text(port).text);
-        add_advice(finding, "The cable is fine. Check that %s, or the switch's own manager, runs on this fabric.",
+        add_advice(finding,
+                   "The cable is fine. Check that %s, or the switch's own manager, runs on this fabric.",
                    port->fabric == FABRIC_OMNI_PATH ? "opafm" : "opensm");
     }
 }
@@ -161,48 +167,53 @@ static double rate_of_most(const Facts *facts, const Device *own, const Port *sl
     unsigned alike = 0, faster = 0;
     double rate = NAN;
     EACH_PORT(device, port, facts)
-        if (*own->board && g_str_equal(device->board, own->board) && port->fabric == slow->fabric && port_is_active(port)) {
-            alike++;
-            faster += port->rate > slow->rate;
-            rate = port->rate > slow->rate ? fmin(rate, port->rate) : rate;
-        }
+    if (*own->board && g_str_equal(device->board, own->board) && port->fabric == slow->fabric &&
+        port_is_active(port)) {
+        alike++;
+        faster += port->rate > slow->rate;
+        rate = port->rate > slow->rate ? fmin(rate, port->rate) : rate;
+    }
     return 2 * faster > alike ? rate : NAN;
 }
 
 static void port_rate_low(Inquiry *inquiry)
 {
-    EACH_PORT(device, port, inquiry->facts) {
+    EACH_PORT(device, port, inquiry->facts)
+    {
         const Memory *memory = memory_of(inquiry, port->name);
-        double expected = expected_rate(inquiry->config, device, port), earlier = memory ? memory->best_rate : NAN;
+        double expected = expected_rate(inquiry->config, device, port),
+               earlier = memory ? memory->best_rate : NAN;
         double wanted = port->rate < expected ? expected : port->rate < earlier ? earlier : NAN;
         Severity severity = isnan(wanted) ? SEVERITY_INFO : SEVERITY_WARNING;
         if (isnan(wanted))
             wanted = rate_of_most(inquiry->facts, device, port);
         if (!port_is_active(port) || isnan(wanted))
             continue;
-        Finding *finding = raise_finding(inquiry, severity, port->name, "port %s runs at %g Gb/s, not %g", port->name,
-                                         port->rate, wanted);
+        Finding *finding = raise_finding(inquiry, severity, port->name, "port %s runs at %g Gb/s, not %g",
+                                         port->name, port->rate, wanted);
         add_evidence(finding, "%s %g Gb/s",
                      severity == SEVERITY_INFO ? "most ports of the same board here have"
                      : wanted == expected      ? "expect in [ports] asks for"
                                                : "the agent saw it earlier at",
                      wanted);
-        add_advice(finding, "The link trained narrower or slower. Reseat or replace the cable, and check the switch "
-                            "port's speed setting.");
+        add_advice(finding,
+                   "The link trained narrower or slower. Reseat or replace the cable, and check the switch "
+                   "port's speed setting.");
     }
 }
 
 static void port_errors(Inquiry *inquiry)
 {
-    EACH_PORT(device, port, inquiry->facts) {
+    EACH_PORT(device, port, inquiry->facts)
+    {
         Growth growth;
         if (!needs_history(inquiry) || !has_risen(inquiry, port->name, TREND_LINK_ERRORS, &growth))
             continue;
         double per_minute = 60 * growth.total / (growth.last - growth.first + inquiry->history->interval);
         if (!(per_minute > inquiry->config->port_errors_per_minute))
             continue;
-        Finding *finding = raise_finding(inquiry, SEVERITY_WARNING, port->name, "port %s has %.0f link errors a minute",
-                                         port->name, per_minute);
+        Finding *finding = raise_finding(inquiry, SEVERITY_WARNING, port->name,
+                                         "port %s has %.0f link errors a minute", port->name, per_minute);
         add_evidence(finding, "its error counters rose %s", growth_text(&growth).text);
         for (int i = 0; i < PORT_COUNTER_COUNT; i++)
             if (PORT_COUNTERS[i].kind == COUNTER_LINK_ERROR && port->counters[i] > 0)
@@ -214,16 +225,20 @@ static void port_errors(Inquiry *inquiry)
 static void port_flapping(Inquiry *inquiry)
 {
     double since = inquiry->facts->now - inquiry->config->flap_window;
-    EACH_PORT(device, port, inquiry->facts) {
+    EACH_PORT(device, port, inquiry->facts)
+    {
         Growth counted = history_growth(inquiry->history, port->name, TREND_LINK_DOWNED, since);
         Growth seen = history_growth(inquiry->history, port->name, TREND_FALLS, since);
         const Growth *falls = counted.total >= seen.total ? &counted : &seen;
         if (!needs_history(inquiry) || falls->total < inquiry->config->flap_count || falls->samples < 2)
             continue;
-        Finding *finding = raise_finding(inquiry, SEVERITY_WARNING, port->name, "the link of port %s keeps going down", port->name);
-        add_evidence(finding, "%s rose %s", falls == &counted ? "link_downed" : "the falls that the agent saw",
+        Finding *finding = raise_finding(inquiry, SEVERITY_WARNING, port->name,
+                                         "the link of port %s keeps going down", port->name);
+        add_evidence(finding, "%s rose %s",
+                     falls == &counted ? "link_downed" : "the falls that the agent saw",
                      growth_text(falls).text);
-        add_advice(finding, "Reseat or replace the cable and its transceivers, and read the switch port's log.");
+        add_advice(finding,
+                   "Reseat or replace the cable and its transceivers, and read the switch port's log.");
     }
 }
 
@@ -241,18 +256,21 @@ static double payload_rate(const Port *port)
 static void pcie_link_slow(Inquiry *inquiry)
 {
     const Device *reported = NULL;
-    EACH_PORT(device, port, inquiry->facts) {
+    EACH_PORT(device, port, inquiry->facts)
+    {
         const PcieLink *link = &device->pcie;
-        if (device == reported || !port_is_active(port) || !(link->lanes < link->max_lanes || link->speed < link->max_speed) ||
+        if (device == reported || !port_is_active(port) ||
+            !(link->lanes < link->max_lanes || link->speed < link->max_speed) ||
             !(pcie_capacity(link) < payload_rate(port)))
             continue;
         reported = device;
         Finding *finding = raise_finding(inquiry, SEVERITY_WARNING, port->name,
-                                         "the PCIe link of %s carries %.0f Gb/s, less than its port's %g", device->name,
-                                         pcie_capacity(link), port->rate);
-        add_evidence(finding, "it trained to x%g at %g GT/s; the card can do x%g at %g GT/s", link->lanes, link->speed,
-                     link->max_lanes, link->max_speed);
-        add_advice(finding, "Reseat the card, move it to a slot with enough lanes, or correct the slot's settings in the BIOS.");
+                                         "the PCIe link of %s carries %.0f Gb/s, less than its port's %g",
+                                         device->name, pcie_capacity(link), port->rate);
+        add_evidence(finding, "it trained to x%g at %g GT/s; the card can do x%g at %g GT/s", link->lanes,
+                     link->speed, link->max_lanes, link->max_speed);
+        add_advice(finding, "Reseat the card, move it to a slot with enough lanes, or correct the slot's "
+                            "settings in the BIOS.");
     }
 }
 
@@ -263,11 +281,13 @@ static void rdma_driver_missing(Inquiry *inquiry)
             return;
         Finding *finding = raise_finding(inquiry, SEVERITY_CRITICAL, function->address,
                                          "the InfiniBand card at %s has no RDMA device", function->address);
-        add_evidence(finding, "/sys/bus/pci/devices/%s is bound to %s, and has no infiniband folder", function->address,
-                     *function->driver ? function->driver : "no driver");
+        add_evidence(finding, "/sys/bus/pci/devices/%s is bound to %s, and has no infiniband folder",
+                     function->address, *function->driver ? function->driver : "no driver");
         bool mellanox = text_matches(function->driver, "mlx4*") || text_matches(function->driver, "mlx5*");
-        add_advice(finding, "Look for the driver's messages in dmesg. Install rdma-core, whose udev rules load it at boot%s",
-                   mellanox ? ", and load it now:" : ".");
+        add_advice(
+            finding,
+            "Look for the driver's messages in dmesg. Install rdma-core, whose udev rules load it at boot%s",
+            mellanox ? ", and load it now:" : ".");
         if (mellanox)
             add_command(finding, "modprobe %.4s_ib", function->driver);
     }
@@ -278,11 +298,15 @@ const Check PORT_CHECKS[] = {
      .severities = WARNING | CRITICAL,
      .causes = "down missing no_link bond",
      .title = "A port is down",
-     .fires = "Critical: a port that `expect` lists, or that the agent saw active since boot, is missing or not active. "
-              "Warning: the node has InfiniBand or Omni-Path ports and none has a link, or a RoCE bond lost a member.",
-     .quiet = "An uncabled second port; unused RoCE or iWARP functions; a port that has yet to come up, in the first "
+     .fires = "Critical: a port that `expect` lists, or that the agent saw active since boot, is missing or "
+              "not active. "
+              "Warning: the node has InfiniBand or Omni-Path ports and none has a link, or a RoCE bond lost "
+              "a member.",
+     .quiet = "An uncabled second port; unused RoCE or iWARP functions; a port that has yet to come up, in "
+              "the first "
               "two minutes after boot.",
-     .fix = "Check the cable, the switch port and the driver. Add a port that is out of use to `ignore` in `[ports]`.",
+     .fix = "Check the cable, the switch port and the driver. Add a port that is out of use to `ignore` in "
+            "`[ports]`.",
      .judge_node = port_down,
      .sources = FROM(PORTS)},
     {.id = "port-no-subnet-manager",
@@ -296,7 +320,8 @@ const Check PORT_CHECKS[] = {
     {.id = "port-rate-low",
      .severities = INFO | WARNING,
      .title = "A port runs below its rate",
-     .fires = "Warning: an active port is under its rate in `expect`, or under its own best since boot. Info: it is "
+     .fires = "Warning: an active port is under its rate in `expect`, or under its own best since boot. "
+              "Info: it is "
               "slower than most of the node's ports of the same board and fabric.",
      .quiet = "Ports that are down; `2X HDR` and `1X EDR` as such.",
      .fix = "Reseat or replace the cable, and check the switch port's speed setting.",
@@ -305,7 +330,8 @@ const Check PORT_CHECKS[] = {
     {.id = "port-errors",
      .severities = WARNING,
      .title = "A port has link errors",
-     .fires = "`symbol_error`, `link_error_recovery`, `port_rcv_errors` and `local_link_integrity_errors` together "
+     .fires = "`symbol_error`, `link_error_recovery`, `port_rcv_errors` and `local_link_integrity_errors` "
+              "together "
               "rose faster than `port_errors_per_minute`.",
      .quiet = "Old or saturated counts; one burst; congestion.",
      .fix = "Reseat, clean or replace the cable and its transceivers.",
@@ -314,7 +340,8 @@ const Check PORT_CHECKS[] = {
     {.id = "port-flapping",
      .severities = WARNING,
      .title = "A port's link keeps going down",
-     .fires = "The link went down `flap_count` times within `flap_window`, by its counter or as the agent saw.",
+     .fires =
+         "The link went down `flap_count` times within `flap_window`, by its counter or as the agent saw.",
      .quiet = "Old or saturated counts; one fall.",
      .fix = "Reseat or replace the cable and its transceivers.",
      .judge_node = port_flapping,
@@ -331,7 +358,8 @@ const Check PORT_CHECKS[] = {
      .severities = CRITICAL,
      .title = "An InfiniBand card has no RDMA device",
      .fires = "An InfiniBand or Omni-Path PCI function has no RDMA device.",
-     .quiet = "Functions bound to vfio-pci; unbound virtual functions; cards in Ethernet mode; the first two minutes "
+     .quiet = "Functions bound to vfio-pci; unbound virtual functions; cards in Ethernet mode; the first two "
+              "minutes "
               "after boot.",
      .fix = "Load the RDMA driver, such as mlx5_ib, and install rdma-core so that it loads at boot.",
      .judge_node = rdma_driver_missing},

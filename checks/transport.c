@@ -24,7 +24,8 @@ static bool ucx_lacks_rdma(const char *list)
     if (*list == '^')
         return lists(list + 1, NAMES("ib"), false) ||
                (lists(list + 1, NAMES("rc"), false) && lists(list + 1, NAMES("ud"), false));
-    return lists(list, NAMES("tcp"), false) && !lists(list, NAMES("all", "ib", "rc*", "ud*", "dc*", "srd", "ugni"), false);
+    return lists(list, NAMES("tcp"), false) &&
+           !lists(list, NAMES("all", "ib", "rc*", "ud*", "dc*", "srd", "ugni"), false);
 }
 
 static bool provider_lacks_rdma(const char *list)
@@ -50,7 +51,8 @@ static bool has_tcp(const char *value)
 
 static bool btl_lacks_rdma(const char *list)
 {
-    return *list != '^' && has_tcp(list) && !lists(list, NAMES("openib", "ofi", "uct", "usnic", "ugni"), false);
+    return *list != '^' && has_tcp(list) &&
+           !lists(list, NAMES("openib", "ofi", "uct", "usnic", "ugni"), false);
 }
 
 Variable rdma_disabled_by(const Rank *rank)
@@ -59,9 +61,12 @@ Variable rdma_disabled_by(const Rank *rank)
         Variable name;
         bool (*disables)(const char *value);
     } switches[] = {
-        {VAR_NCCL_IB_DISABLE, is_set},          {VAR_NCCL_NET, is_socket_net},
-        {VAR_UCX_TLS, ucx_lacks_rdma},          {VAR_FI_PROVIDER, provider_lacks_rdma},
-        {VAR_I_MPI_OFI_PROVIDER, provider_lacks_rdma}, {VAR_I_MPI_FABRICS, has_tcp},
+        {VAR_NCCL_IB_DISABLE, is_set},
+        {VAR_NCCL_NET, is_socket_net},
+        {VAR_UCX_TLS, ucx_lacks_rdma},
+        {VAR_FI_PROVIDER, provider_lacks_rdma},
+        {VAR_I_MPI_OFI_PROVIDER, provider_lacks_rdma},
+        {VAR_I_MPI_FABRICS, has_tcp},
         {VAR_OMPI_MCA_btl, btl_lacks_rdma},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(switches); i++) {
@@ -102,8 +107,9 @@ bool launch_holds_nic(const Launch *launch)
 static bool uses_sockets(const Process *process)
 {
     enum { MANY = 8 };
-    return process->descriptors.walked && (process->tcp.listens || process->tcp.peers > 0 ||
-                                           process->descriptors.sockets->len >= (process->tcp.known ? MANY : 1));
+    return process->descriptors.walked &&
+           (process->tcp.listens || process->tcp.peers > 0 ||
+            process->descriptors.sockets->len >= (process->tcp.known ? MANY : 1));
 }
 
 bool is_tcp_launch(const Inquiry *inquiry, const Launch *launch)
@@ -114,7 +120,8 @@ bool is_tcp_launch(const Inquiry *inquiry, const Launch *launch)
             sockets |= uses_sockets(rank->worker);
     if (!sockets)
         return false;
-    bool may_open_device = inquiry->facts->rdma_unknown || (inquiry->facts->rdma && !is_settled(inquiry, launch));
+    bool may_open_device =
+        inquiry->facts->rdma_unknown || (inquiry->facts->rdma && !is_settled(inquiry, launch));
     return launch_disables_rdma(launch, NULL) || (!launch_holds_nic(launch) && !may_open_device);
 }
 

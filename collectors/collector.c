@@ -1,4 +1,6 @@
 /* The order of a sample's steps, and the collector's life. */
+#include <string.h>
+
 #include "collectors/host/libraries.h"
 #include "collectors/internal.h"
 
@@ -16,8 +18,9 @@ void note_unknown(Collector *collector, Source source, const char *what, const c
     va_list arguments;
     va_start(arguments, why);
     Unknown unknown = {source, text_make_printable(g_strdup(what)),
-                       text_make_printable(g_strdup_vprintf(why, arguments)), false};
+                       text_make_printable(g_strdup_vprintf(why, arguments))};
     va_end(arguments);
+    unknown.timed_out = strstr(unknown.why, ERRAND_STUCK);
     g_array_append_val(collector->facts.unknowns, unknown);
 }
 

@@ -50,7 +50,8 @@ static void count_connection(Survey *survey, Tracked *holder, const Socket *sock
         return;
     GArray *readings = g_hash_table_lookup(survey->readings, holder->job);
     if (!readings)
-        g_hash_table_insert(survey->readings, holder->job, readings = g_array_new(FALSE, FALSE, sizeof(Traffic)));
+        g_hash_table_insert(survey->readings, holder->job,
+                            readings = g_array_new(FALSE, FALSE, sizeof(Traffic)));
     const char *interface = interface_with(survey->facts, &socket->local);
     Traffic *reading = traffic_named(readings, interface ? interface : "unknown");
     reading->connections++;
@@ -80,7 +81,8 @@ static bool follow_call(Process *caller, const Socket *socket, bool own)
         if (!own || socket->peer_port != contact->port)
             continue;
         launcher->connected |= socket->state == SOCKET_CONNECTED;
-        if (socket->state == SOCKET_CONNECTING && (!launcher->calling || socket->retries > launcher->call.retries)) {
+        if (socket->state == SOCKET_CONNECTING &&
+            (!launcher->calling || socket->retries > launcher->call.retries)) {
             launcher->calling = true;
             launcher->call = *socket;
         }
@@ -93,7 +95,8 @@ static bool visit(const Socket *socket, void *data)
     Survey *survey = data;
     Tracked *holder = g_hash_table_lookup(survey->holders, GUINT_TO_POINTER(socket->inode));
     bool used = holder;
-    if (survey->local_ports && socket->local_port >= survey->first_port && socket->local_port <= survey->last_port)
+    if (survey->local_ports && socket->local_port >= survey->first_port &&
+        socket->local_port <= survey->last_port)
         used |= hwloc_bitmap_set(survey->local_ports, socket->local_port) == 0;
     if (is_full(socket) && survey->facts->network.full_listeners->len < 8) {
         g_array_append_vals(survey->facts->network.full_listeners, socket, 1);
@@ -174,7 +177,8 @@ static void dump(Collector *collector, Survey *survey)
 {
     Facts *facts = &collector->facts;
     g_autoptr(GHashTable) holders = survey->holders = g_hash_table_new(NULL, NULL);
-    g_autoptr(GHashTable) readings = survey->readings = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+    g_autoptr(GHashTable) readings = survey->readings =
+        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
     g_autoptr(GPtrArray) callers = survey->callers = g_ptr_array_new();
     g_autoptr(CpuSet) ports = survey->local_ports = survey->scope == DUMP_ALL ? hwloc_bitmap_alloc() : NULL;
     if (survey->scope != DUMP_LISTENERS)
@@ -205,7 +209,8 @@ void collect_connections(Collector *collector)
                 calling |= process_awaits_head(&tracked->process) && (tracked->due || !facts->partial);
     }
     /* There are no more ports taken than sockets, and counting those is free. */
-    double threshold = (survey.last_port - survey.first_port + 1) * collector->config->local_ports_percent / 100;
+    double threshold =
+        (survey.last_port - survey.first_port + 1) * collector->config->local_ports_percent / 100;
     bool crowded = collector->sockets_bound > threshold;
     bool count_ports = crowded && !facts->partial && (turn || !collector->ports_counted);
     bool wanted = collector->dump_wanted || calling || (multi_node && turn);

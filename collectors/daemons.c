@@ -33,7 +33,8 @@ static void finish(void *data)
 static void name_unit(Collector *collector, const DaemonKind *kind, Daemon *daemon)
 {
     Cgroups cgroups = {0};
-    if (daemon->process && host_read(collector->host, READ_SMALL, collector->text, "proc/%d/cgroup", daemon->process->pid))
+    if (daemon->process &&
+        host_read(collector->host, READ_SMALL, collector->text, "proc/%d/cgroup", daemon->process->pid))
         cgroups_parse(collector->text->str, &cgroups);
     if (daemon->process || !*daemon->unit)
         g_strlcpy(daemon->unit, strstr(cgroups.service, kind->unit_stem) ? cgroups.service : kind->unit,
@@ -81,7 +82,8 @@ void start_daemons(Collector *collector, const History *history)
     find_processes(collector);
     /* "systemctl daemon-reload" makes folders there anew. */
     gint64 stamp = host_modified(collector->host, "run/systemd");
-    bool due = takes_turn(collector, TURN_UNITS) || stamp != collector->units_stamp || !host_is_live(collector->host);
+    bool due = takes_turn(collector, TURN_UNITS) || stamp != collector->units_stamp ||
+               !host_is_live(collector->host);
     collector->units_stamp = stamp;
     for (const DaemonKind *kind = DAEMON_KINDS; kind < DAEMON_KINDS + DAEMON_KIND_COUNT; kind++) {
         DaemonState *state = &collector->daemons[kind - DAEMON_KINDS];

@@ -80,7 +80,8 @@ static double lifelong_load(Collector *collector, const Process *process, pid_t 
 static Thread measure_thread(Collector *collector, const Process *process, pid_t tid, const Thread *earlier)
 {
     double now = collector->facts.uptime;
-    if (earlier && now - earlier->taken_at < LOAD_WINDOW_MIN && age_of(collector, process) > 2 * LOAD_WINDOW_MIN)
+    if (earlier && now - earlier->taken_at < LOAD_WINDOW_MIN &&
+        age_of(collector, process) > 2 * LOAD_WINDOW_MIN)
         return (Thread){tid, NULL, earlier->load, earlier->seconds, earlier->taken_at};
     Thread thread = {tid, NULL, NAN, host_thread_seconds(collector->host, process->pid, tid), now};
     if (earlier && thread.seconds >= earlier->seconds && now - earlier->taken_at >= LOAD_WINDOW_MIN)
@@ -129,13 +130,15 @@ static void read_descriptors(Collector *collector, Tracked *tracked, bool walk)
         return;
     bool unmatched = descriptors->sockets->len != sockets || !tracked->process.tcp.known ||
                      !refresh_is_steady(&tracked->refresh);
-    collector->dump_wanted |= tracked->job->multi_node && unmatched && descriptors->sockets->len > 0 && !collector->facts.partial;
+    collector->dump_wanted |=
+        tracked->job->multi_node && unmatched && descriptors->sockets->len > 0 && !collector->facts.partial;
 }
 
 static guint32 digest_of(const Process *process)
 {
     const Descriptors *descriptors = &process->descriptors;
-    guint counts[] = {process->thread_count, descriptors->gpu, descriptors->walked ? descriptors->nics->len : 0,
+    guint counts[] = {process->thread_count, descriptors->gpu,
+                      descriptors->walked ? descriptors->nics->len : 0,
                       descriptors->walked ? descriptors->sockets->len : 0};
     return digest_add(digest_add(0, counts, sizeof counts), process->limits, sizeof process->limits);
 }
@@ -150,18 +153,21 @@ void collect_details(Collector *collector, TrackedJob *job)
         bool due = !tracked->detailed || tracked->due || (!probe && !process->threads);
         if (due) {
             collect_limits(collector, tracked);
-            process->lifts_memlock = process->lifts_memlock && is_in_initial_user_namespace(collector, process->pid);
+            process->lifts_memlock =
+                process->lifts_memlock && is_in_initial_user_namespace(collector, process->pid);
             tracked->detailed = true;
         }
         bool walk = wants_walk(collector, tracked);
-        bool overdue = walk && !probe && !tracked->denied && (!process->descriptors.walked || process_awaits_head(process));
+        bool overdue = walk && !probe && !tracked->denied &&
+                       (!process->descriptors.walked || process_awaits_head(process));
         if ((due && (walk || !probe)) || overdue)
             read_descriptors(collector, tracked, walk);
         if (probe)
             continue;
         if (due) {
             read_threads(collector, process, tids);
-            refresh_done(&collector->schedule, &tracked->refresh, digest_of(process), age_of(collector, process));
+            refresh_done(&collector->schedule, &tracked->refresh, digest_of(process),
+                         age_of(collector, process));
         }
         read_masks(collector, process, scratch);
     }

@@ -61,11 +61,12 @@ static void start(Collector *collector, DeviceState *state, guint32 ignored)
     DeviceErrand *errand = g_new(DeviceErrand, 1);
     *errand = (DeviceErrand){collector->host, state, state->nic};
     Nic *copy = &errand->nic;
-    copy->device.ports = g_array_append_vals(g_array_new(FALSE, FALSE, sizeof(Port)), device->ports->data,
-                                             device->ports->len);
+    copy->device.ports =
+        g_array_append_vals(g_array_new(FALSE, FALSE, sizeof(Port)), device->ports->data, device->ports->len);
     copy->device.readable = true;
     guint32 mtus = digest_netdev_mtus(&collector->facts, device);
-    copy->mtus_wanted = collector->schedule.cycle % MTU_PERIOD == 0 || (state->netdev_mtus && mtus != state->netdev_mtus);
+    copy->mtus_wanted =
+        collector->schedule.cycle % MTU_PERIOD == 0 || (state->netdev_mtus && mtus != state->netdev_mtus);
     copy->turn = takes_turn(collector, TURN_DEVICES) || ignored != copy->ignored;
     copy->ignored = ignored;
     state->netdev_mtus = mtus;
@@ -90,7 +91,8 @@ static void take_device(Collector *collector, const char *name, bool slingshot)
     guint32 ignored = ignored_ports(collector->config, name);
     if (ignored) {
         g_ptr_array_add(collector->facts.ignored_devices, g_strdup(name));
-        host_exists(collector->host, "sys/class/%s/%s", slingshot ? "cxi" : "infiniband", name); /* for a snapshot */
+        host_exists(collector->host, "sys/class/%s/%s", slingshot ? "cxi" : "infiniband",
+                    name); /* for a snapshot */
     }
     if (ignored & 1)
         return;
@@ -131,7 +133,8 @@ void start_devices(Collector *collector)
         g_autoptr(GPtrArray) names = host_list(collector->host, "sys/class/%s", class);
         if (errno && errno != ENOENT) {
             facts->devices_listed = false;
-            note_unknown(collector, SOURCE_PORTS, "RDMA devices", "/sys/class/%s: %s", class, g_strerror(errno));
+            note_unknown(collector, SOURCE_PORTS, "RDMA devices", "/sys/class/%s: %s", class,
+                         g_strerror(errno));
         }
         EACH(const char, name, names)
             take_device(collector, name, slingshot);
@@ -164,7 +167,8 @@ static guint64 pinned_gid_indexes(const Facts *facts)
     EACH(const Job, job, facts->jobs)
         EACH(const Rank, rank, job->ranks)
             for (int nccl = 0; nccl <= 1; nccl++) {
-                int index = text_index(rank_variable(rank, nccl ? VAR_NCCL_IB_GID_INDEX : VAR_UCX_IB_GID_INDEX));
+                int index =
+                    text_index(rank_variable(rank, nccl ? VAR_NCCL_IB_GID_INDEX : VAR_UCX_IB_GID_INDEX));
                 indexes |= index >= 0 && index < 64 ? 1ULL << index : 0;
             }
     return indexes;
@@ -174,10 +178,11 @@ static guint64 pinned_gid_indexes(const Facts *facts)
 static bool is_gid_empty(Host *host, const Device *device, const Port *port, int index)
 {
     char gid[48];
-    if (host_line(host, gid, sizeof gid, "sys/class/infiniband/%s/ports/%d/gids/%d", device->name, port->number, index))
+    if (host_line(host, gid, sizeof gid, "sys/class/infiniband/%s/ports/%d/gids/%d", device->name,
+                  port->number, index))
         return *gid && !gid[strspn(gid, "0:")];
-    return errno == ENOENT &&
-           host_line(host, gid, sizeof gid, "sys/class/infiniband/%s/ports/%d/gids/0", device->name, port->number);
+    return errno == ENOENT && host_line(host, gid, sizeof gid, "sys/class/infiniband/%s/ports/%d/gids/0",
+                                        device->name, port->number);
 }
 
 void collect_gids(Collector *collector)

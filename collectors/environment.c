@@ -35,7 +35,8 @@ Environment *environment_parse(const char *block, size_t length)
         size_t name_length = strcspn(entry, "=");
         Variable name = variable_named(entry, name_length);
         size_t value_size = strlen(entry + name_length);
-        if (name && !values[name] && value_size <= VARIABLE_LENGTH_MAX + 1 && size + value_size <= G_MAXUINT16) {
+        if (name && !values[name] && value_size <= VARIABLE_LENGTH_MAX + 1 &&
+            size + value_size <= G_MAXUINT16) {
             values[name] = entry + name_length + 1;
             size += value_size;
         }

@@ -65,7 +65,8 @@ double facts_sysctl(const Facts *facts, const char *name, unsigned index)
 
 bool subnet_holds(const InterfaceAddress *subnet, const Address *address)
 {
-    Address own = address_subnet(&subnet->address, subnet->prefix), other = address_subnet(address, subnet->prefix);
+    Address own = address_subnet(&subnet->address, subnet->prefix),
+            other = address_subnet(address, subnet->prefix);
     return address_equal(&own, &other);
 }
 
@@ -86,7 +87,8 @@ const Domain *domain_holding(const GArray *domains, const CpuSet *cpus)
 {
     int first = hwloc_bitmap_first(cpus);
     EACH_VALUE(const Domain, domain, domains)
-        if (first >= 0 && hwloc_bitmap_isset(domain->cpus, first) && hwloc_bitmap_isincluded(cpus, domain->cpus))
+        if (first >= 0 && hwloc_bitmap_isset(domain->cpus, first) &&
+            hwloc_bitmap_isincluded(cpus, domain->cpus))
             return domain;
     return NULL;
 }
@@ -97,6 +99,19 @@ const Port *device_port(const Device *device, int number)
         if (port->number == number)
             return port;
     return NULL;
+}
+
+PortLookup facts_port(const Facts *facts, const char *name)
+{
+    const char *colon = strrchr(name, ':');
+    PortLookup found = {.number = colon ? text_index(colon + 1) : -1};
+    g_strlcpy(found.device_name, name, MIN(colon ? (size_t)(colon - name) + 1 : 1, sizeof found.device_name));
+    const Device *device = facts_device(facts, found.device_name);
+    found.port = device ? device_port(device, found.number) : NULL;
+    found.known = !device
+                      ? facts->devices_listed
+                      : device->readable && (found.port ? !isnan(found.port->state) : device->ports->len > 0);
+    return found;
 }
 
 bool device_is_active(const Device *device)
@@ -176,15 +191,21 @@ unsigned job_count_holders(const Job *job, const Device *device, unsigned by_loc
 
 bool process_is_script(const Process *process)
 {
-    static const char *const shells[] = {"sh", "bash", "dash", "zsh", "ksh", "csh", "tcsh", "slurm_script", NULL};
+    static const char *const shells[] = {"sh",  "bash", "dash",         "zsh", "ksh",
+                                         "csh", "tcsh", "slurm_script", NULL};
     return g_strv_contains(shells, process->name) || g_str_has_suffix(process->name, ".sh");
+}
+
+TrendKey trend_key(const char *owner, const char *name)
+{
+    TrendKey key;
+    g_snprintf(key.text, sizeof key.text, "%s%s%s", owner ? owner : "", owner ? "/" : "", name);
+    return key;
 }
 
 Growth history_growth(const History *history, const char *owner, const char *name, double since)
 {
-    char key[128];
-    g_snprintf(key, sizeof key, "%s%s%s", owner ? owner : "", owner ? "/" : "", name);
-    const Trend *trend = g_hash_table_lookup(history->trends, key);
+    const Trend *trend = g_hash_table_lookup(history->trends, trend_key(owner, name).text);
     Growth growth = {.first = NAN, .last = NAN};
     for (unsigned i = 0; trend && i < trend->count; i++)
         if (trend->rises[i].at >= since) {

@@ -25,6 +25,8 @@ extern const char *const SOURCE_NAMES[SOURCE_COUNT];
 typedef struct {
     Source source;
     char *what, *why;
+    char job_id[64]; /* empty unless it is about one job */
+    bool timed_out;
     bool uncaptured; /* a tree lacks it, which is no failure of the collector */
 } Unknown;
 
@@ -40,15 +42,15 @@ typedef struct {
     char unit[80];
     enum { UNIT_UNKNOWN, UNIT_ABSENT, UNIT_KNOWN } unit_state;
     bool unit_enabled;
-    bool unit_governs;             /* the process was started by the unit, and keeps the limits it was given */
+    bool unit_governs; /* the process was started by the unit, and keeps the limits it was given */
     Limit configured[LIMIT_COUNT]; /* by the unit */
 } Daemon;
 
 typedef struct {
     bool known;
     char path[256];
-    char origin[288];   /* "FILE:LINE" of the setting below; empty if there is none */
-    char setting[160];  /* "PropagateResourceLimitsExcept=CORE" */
+    char origin[288];    /* "FILE:LINE" of the setting below; empty if there is none */
+    char setting[160];   /* "PropagateResourceLimitsExcept=CORE" */
     unsigned propagated; /* a bit for each LimitKind */
     bool use_pam;
     char spool[256];
@@ -82,10 +84,10 @@ typedef struct {
     GPtrArray *sysctls; /* Sysctl */
     double listen_overflows, listen_drops, softnet_drops;
     NeighbourTable neighbours[2];
-    GArray *addresses;  /* InterfaceAddress; NULL unless something needed them and they are known */
-    GArray *rails;      /* Rail; NULL if unknown */
-    GArray *full_listeners; /* Socket */
-    double local_ports_taken; /* distinct ports in the local range, or an upper bound that is far from it */
+    GArray *addresses;          /* InterfaceAddress; NULL unless something needed them and they are known */
+    GArray *rails;              /* Rail; NULL if unknown */
+    GArray *full_listeners;     /* Socket */
+    double local_ports_taken;   /* distinct ports in the local range, or an upper bound that is far from it */
     char hostname_loopback[48]; /* the loopback address that /etc/hosts gives this node's name, or empty */
 } Network;
 
@@ -93,7 +95,7 @@ typedef struct {
     double now;    /* seconds since boot; a tree's clock also runs on while it is served */
     double uptime; /* what ages are measured against */
     bool partial;  /* only starting steps were read: the node's facts are those of the last whole sample */
-    bool step_started; /* since the probe before this one */
+    bool step_started;   /* since the probe before this one */
     bool steps_starting; /* another probe should follow */
     bool steps_watched;
     bool processes_hidden; /* by hidepid */
@@ -105,17 +107,17 @@ typedef struct {
     SlurmConf slurm;
     Network network;
 
-    GPtrArray *devices; /* Device, by name, without ignored ones */
+    GPtrArray *devices;         /* Device, by name, without ignored ones */
     GPtrArray *ignored_devices; /* names of those with an ignored port */
-    GPtrArray *netdevs; /* Netdev, virtual ones too */
-    GArray *idle_functions; /* IdleFunction */
+    GPtrArray *netdevs;         /* Netdev, virtual ones too */
+    GArray *idle_functions;     /* IdleFunction */
     bool devices_listed;
     bool netdevs_readable; /* false while a read hangs: they are then from the last one that returned */
-    bool rdma;         /* an RDMA node */
-    bool rdma_unknown; /* it may be one: a device did not answer */
+    bool rdma;             /* an RDMA node */
+    bool rdma_unknown;     /* it may be one: a device did not answer */
 
-    GPtrArray *jobs; /* Job, by id */
-    GArray *strays;  /* Stray */
+    GPtrArray *jobs;  /* Job, by id */
+    GArray *strays;   /* Stray */
     char own_job[64]; /* the job that hpcvet itself runs in, or empty */
 
     GArray *unknowns; /* Unknown */
@@ -128,6 +130,16 @@ const Device *facts_device(const Facts *facts, const char *name);
 const Netdev *facts_netdev(const Facts *facts, const char *name);
 const Port *device_port(const Device *device, int number);
 const char *facts_sysctl_text(const Facts *facts, const char *name);
+
+typedef struct {
+    char device_name[64];
+    int number;
+    const Port *port;
+    bool known; /* its state is, or that it is missing */
+} PortLookup;
+
+/* `name` is device:port. */
+PortLookup facts_port(const Facts *facts, const char *name);
 
 /* The number at `index` in a sysctl's value. */
 double facts_sysctl(const Facts *facts, const char *name, unsigned index);

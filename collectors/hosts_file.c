@@ -41,8 +41,8 @@ void collect_hosts_file(Collector *collector)
     *loopback = '\0';
     Address address;
     GString *text = collector->text;
-    if (!host_read(collector->host, READ_TABLE | READ_PRIVATE, text, "etc/hosts") || !text_accept_file(text) ||
-        !find_address(text->str, name, &address) || !address_is_loopback(&address))
+    if (!host_read(collector->host, READ_TABLE | READ_PRIVATE, text, "etc/hosts") ||
+        !text_accept_file(text) || !find_address(text->str, name, &address) || !address_is_loopback(&address))
         return;
     g_strlcpy(loopback, address_text(&address).text, sizeof facts->network.hostname_loopback);
     g_string_printf(text, "%s %s\n", loopback, name);

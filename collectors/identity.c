@@ -41,7 +41,8 @@ static void read_class(Collector *collector, Identity *identity)
     g_autoptr(GString) class = g_string_new(NULL);
     host_read(collector->host, READ_SMALL, text, "proc/cpuinfo");
     const char *model = NULL;
-    for (const char *const *label = (const char *[]){"model name", "CPU part", "cpu\t", NULL}; !model && *label;)
+    for (const char *const *label = (const char *[]){"model name", "CPU part", "cpu\t", NULL};
+         !model && *label;)
         model = text_after_label(text->str, *label++);
     append_words(class, model ? model : "unknown");
     host_read(collector->host, READ_SMALL, text, "proc/meminfo");

@@ -6,11 +6,21 @@
 #include "collectors/host/watch.h"
 #include "collectors/tracked.h"
 
-#define NEEDS_PRIVILEGE "permission denied; it takes root, the owner, or CAP_SYS_PTRACE with CAP_DAC_READ_SEARCH"
+#define NEEDS_PRIVILEGE                                                                                      \
+    "permission denied; it takes root, the owner, or CAP_SYS_PTRACE with CAP_DAC_READ_SEARCH"
 #define STEP_FOLLOW_TIME 2.0 /* seconds for which probes look at a new process */
 
 /* The sample of each period in which a slow fact of the node is read. */
-enum { TURN_IDENTITY, TURN_UNITS, TURN_SLURM_CONF, TURN_PCI, TURN_NETDEVS, TURN_DEVICES, TURN_SOCKETS, TURN_RAILS };
+enum {
+    TURN_IDENTITY,
+    TURN_UNITS,
+    TURN_SLURM_CONF,
+    TURN_PCI,
+    TURN_NETDEVS,
+    TURN_DEVICES,
+    TURN_SOCKETS,
+    TURN_RAILS
+};
 
 typedef struct {
     GHashTable *by_pid; /* to Tracked */
@@ -55,18 +65,19 @@ struct Collector {
     guint32 watched_daemons;
     gint64 hosts_stamp;
 
-    bool overflowing;  /* listen overflows are rising */
-    bool dump_wanted;  /* some process has sockets that the last dump did not cover */
+    bool overflowing; /* listen overflows are rising */
+    bool dump_wanted; /* some process has sockets that the last dump did not cover */
     bool ports_counted;
     GError *sockets_error, *addresses_error;
     double sockets_bound; /* no more local ports than this are taken */
 
-    GHashTable *devices;   /* name to DeviceState */
+    GHashTable *devices;                   /* name to DeviceState */
     guint32 devices_digest, functions_for; /* of the devices' names: now, and when PCI was last read */
-    GHashTable *functions; /* PCI address to whether it is an InfiniBand one */
+    GHashTable *functions;                 /* PCI address to whether it is an InfiniBand one */
 };
 
-void note_unknown(Collector *collector, Source source, const char *what, const char *why, ...) G_GNUC_PRINTF(4, 5);
+void note_unknown(Collector *collector, Source source, const char *what, const char *why, ...)
+    G_GNUC_PRINTF(4, 5);
 
 /* Does nothing without an error. */
 void note_error(Collector *collector, Source source, const char *what, const GError *error);

@@ -38,7 +38,8 @@ static TaskCap read_task_cap(Collector *collector, const char *cgroups)
         return nearest;
     for (; *path; go_up(path)) {
         double max = host_number(collector->host, "sys/fs/cgroup%s%s/pids.max", mount.text, path);
-        double current = max > 0 ? host_number(collector->host, "sys/fs/cgroup%s%s/pids.current", mount.text, path) : NAN;
+        double current =
+            max > 0 ? host_number(collector->host, "sys/fs/cgroup%s%s/pids.current", mount.text, path) : NAN;
         if (current >= 0 && !(current / max <= nearest.current / nearest.max)) {
             g_free(nearest.cgroup);
             nearest = (TaskCap){text_make_printable(g_strdup(path)), current, max};
@@ -52,13 +53,16 @@ void collect_job_cgroups(Collector *collector, TrackedJob *tracked)
     Job *job = &tracked->job;
     if (job->processes->len == 0 || !refresh_is_due(&collector->schedule, &tracked->refresh, job->age))
         return;
-    const Process *sample = job->ranks->len ? ((Rank *)job->ranks->pdata[0])->worker : job->processes->pdata[0];
+    const Process *sample =
+        job->ranks->len ? ((Rank *)job->ranks->pdata[0])->worker : job->processes->pdata[0];
     if (!host_read(collector->host, READ_SMALL, collector->text, "proc/%d/cgroup", sample->pid))
         return;
     g_autofree char *cgroups = g_strdup(collector->text->str);
     tracked->cpuset = tracked->cpuset ? tracked->cpuset : hwloc_bitmap_alloc();
     const Topology *topology = collector->facts.topology;
-    job->cpuset = read_cpuset(collector, cgroups, tracked->cpuset) ? tracked->cpuset : topology ? topology->cpus : NULL;
+    job->cpuset = read_cpuset(collector, cgroups, tracked->cpuset) ? tracked->cpuset
+                  : topology                                       ? topology->cpus
+                                                                   : NULL;
     g_free(job->task_cap.cgroup);
     job->task_cap = read_task_cap(collector, cgroups);
     refresh_done(&collector->schedule, &tracked->refresh, g_str_hash(cgroups), job->age);

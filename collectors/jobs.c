@@ -43,11 +43,17 @@ static void note_unread(Collector *collector, const Job *job)
                        (tracked->rank || job->ranks->len == 0);
     }
     if (!job->ranks_known)
-        note_unknown(collector, SOURCE_JOBS, text_phrase("ranks of job %s", job->id).text, "/proc/PID/environ: %s",
-                     stuck ? ERRAND_STUCK : host_is_live(collector->host) ? NEEDS_PRIVILEGE : "it cannot be read");
+        note_unknown(collector, SOURCE_JOBS, text_phrase("ranks of job %s", job->id).text,
+                     "/proc/PID/environ: %s",
+                     stuck                           ? ERRAND_STUCK
+                     : host_is_live(collector->host) ? NEEDS_PRIVILEGE
+                                                     : "it cannot be read");
     else if (walk_denied)
         note_unknown(collector, SOURCE_JOBS, text_phrase("open files of job %s", job->id).text,
                      "/proc/PID/fd: " NEEDS_PRIVILEGE);
+    GArray *unknowns = collector->facts.unknowns;
+    if (!job->ranks_known || walk_denied)
+        memcpy(g_array_index(unknowns, Unknown, unknowns->len - 1).job_id, job->id, sizeof job->id);
 }
 
 static bool has_low_memlock(const Collector *collector, const Job *job)
@@ -64,7 +70,8 @@ static void build(Collector *collector, TrackedJob *tracked)
     job->age = NAN;
     EACH(const Process, process, job->processes)
         job->age = fmax(job->age, age_of(collector, process));
-    job->supervised = job->scheduler != SCHEDULER_SLURM || job->supervisors->len > 0 || collector->facts.processes_hidden;
+    job->supervised =
+        job->scheduler != SCHEDULER_SLURM || job->supervisors->len > 0 || collector->facts.processes_hidden;
     /* slurmstepd's limits tell PAM from the user. */
     if (has_low_memlock(collector, job))
         EACH(Tracked, stepd, job->supervisors)
@@ -94,8 +101,9 @@ static void count_owner_threads(Collector *collector)
     EACH(Job, job, collector->facts.jobs) {
         Phrase user = text_phrase("%u", job->owner);
         g_autoptr(json_t) stored = host_recall(collector->host, "user-threads", user.text);
-        job->owner_threads = stored ? json_number_value(stored)
-                                    : (double)GPOINTER_TO_SIZE(g_hash_table_lookup(by_user, GUINT_TO_POINTER(job->owner)));
+        job->owner_threads =
+            stored ? json_number_value(stored)
+                   : (double)GPOINTER_TO_SIZE(g_hash_table_lookup(by_user, GUINT_TO_POINTER(job->owner)));
         host_note(collector->host, "user-threads", user.text, answer_from_number(job->owner_threads));
     }
 }

@@ -79,7 +79,8 @@ static bool is_one_of(const char *name, const char *spaced_names)
 static void add_host(Launcher *launcher, const char *name, size_t length, int slots)
 {
     HostSlots host = {.slots = slots};
-    if (slots < 0 || length >= sizeof host.name || *name == '+' || launcher->hosts->len >= LAUNCHER_HOSTS_MAX) {
+    if (slots < 0 || length >= sizeof host.name || *name == '+' ||
+        launcher->hosts->len >= LAUNCHER_HOSTS_MAX) {
         launcher->remapped = true;
         return;
     }
@@ -108,7 +109,8 @@ void launcher_add_hostfile(Launcher *launcher, const char *text, GString *kept)
         if (!words[0])
             continue;
         const char *name = strchr(words[0], '@') ? strchr(words[0], '@') + 1 : words[0];
-        const char *slots = strchr(name, ':') ? strchr(name, ':') + 1 : "auto"; /* a bare name means its cores */
+        const char *slots =
+            strchr(name, ':') ? strchr(name, ':') + 1 : "auto"; /* a bare name means its cores */
         for (char **word = words + 1; word[0] && word[1]; word++)
             if (is_one_of(*word, "slots cpu count"))
                 slots = word[1];
@@ -125,7 +127,8 @@ void launcher_add_hostfile(Launcher *launcher, const char *text, GString *kept)
 #define TWO_VALUES "mca gmca omca gomca prtemca pmixmca gpmixmca genv env"
 #define ONE_VALUE                                                                                            \
     "x wdir wd path prefix bind-to rank-by am tune output-filename timeout cpu-set cpu-list launcher "       \
-    "launcher-exec bootstrap bootstrap-exec rmk demux genvlist envlist membind display output stdin report-uri"
+    "launcher-exec bootstrap bootstrap-exec rmk demux genvlist envlist membind display output stdin "        \
+    "report-uri"
 #define REMAPPING_WITH_VALUE                                                                                 \
     "N npernode npersocket ppn perhost grr rf rankfile map-by cpus-per-proc cpus-per-rank app configfile"
 #define REMAPPING "pernode nolocal rr"
@@ -160,7 +163,8 @@ static void parse_head(Launcher *launcher, const GPtrArray *arguments, GString *
             launcher->hostfile = g_strdup(value);
         } else if (is_one_of(name, REMAPPING_WITH_VALUE)) {
             /* Mapping by node or by socket still fills every slot. */
-            launcher->remapped |= !g_str_equal(name, "map-by") || strpbrk(value, ":=") || g_str_equal(value, "seq");
+            launcher->remapped |=
+                !g_str_equal(name, "map-by") || strpbrk(value, ":=") || g_str_equal(value, "seq");
         } else if (!is_one_of(name, ONE_VALUE)) {
             launcher->remapped |= is_one_of(name, REMAPPING);
             at += is_one_of(name, TWO_VALUES) ? 2 : 0;

@@ -70,7 +70,8 @@ static bool has_members(const TrackedJob *job)
     return job && job->job.processes->len + job->job.supervisors->len > 0;
 }
 
-/* A SLUID folder's job is in its slurmstepd's title; failing that, in an environment, if no job has that id. */
+/* A SLUID folder's job is in its slurmstepd's title; failing that, in an environment, if no job has that id.
+ */
 static TrackedJob *job_of_cgroup(Collector *collector, const Tracked *tracked, GHashTable *by_sluid)
 {
     const Claim *cgroup = tracked->cgroup;
@@ -102,8 +103,8 @@ static TrackedJob *job_of_environment(Collector *collector, const Tracked *track
         return NULL;
     TrackedJob *job = find_job(collector, claim->id);
     if (job && (has_members(job) || job->job.owner != 0)) {
-        bool may_start = tracked->under_starter && job->job.scheduler == claim->scheduler && job->job.owner == 0 &&
-                         claim->scheduler != SCHEDULER_SLURM;
+        bool may_start = tracked->under_starter && job->job.scheduler == claim->scheduler &&
+                         job->job.owner == 0 && claim->scheduler != SCHEDULER_SLURM;
         if (job->job.owner != tracked->process.uid && !may_start)
             return NULL;
         if (has_members(job))
@@ -173,7 +174,8 @@ void assign_membership(Collector *collector)
     EACH(Tracked, tracked, order) {
         take_role(tracked);
         /* A slurmstepd without a title belongs to no job yet. */
-        bool outside = tracked->hidden || !tracked->identified || (tracked->trusted && tracked_is_stepd(tracked));
+        bool outside =
+            tracked->hidden || !tracked->identified || (tracked->trusted && tracked_is_stepd(tracked));
         tracked->placed = outside || tracked->supervisor;
         if (tracked->supervisor) {
             join(tracked, job_for(collector, SCHEDULER_SLURM, tracked->title->id), tracked->title->step);
@@ -184,7 +186,8 @@ void assign_membership(Collector *collector)
         }
     }
     EACH(Tracked, tracked, order)
-        if (!tracked->placed && (tracked->placed = place_by_kernel(collector, tracked, by_sluid)) && tracked->cgroup) {
+        if (!tracked->placed && (tracked->placed = place_by_kernel(collector, tracked, by_sluid)) &&
+            tracked->cgroup) {
             tracked->job->confined = true;
             if (tracked->cgroup->sluid)
                 g_hash_table_insert(by_sluid, tracked->cgroup->id, tracked->job);

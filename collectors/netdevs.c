@@ -1,4 +1,5 @@
-/* Network interfaces. Reading a speed takes the kernel's RTNL lock, so it is done in an errand, and seldom. */
+/* Network interfaces. Reading a speed takes the kernel's RTNL lock, so it is done in an errand, and seldom.
+ */
 #include <string.h>
 
 #include "collectors/internal.h"
@@ -21,7 +22,8 @@ static void read_netdev(Host *host, Netdev *netdev, bool whole)
                            host_number(host, "sys/class/net/%s/type", netdev->name) == TYPE_INFINIBAND;
         netdev->members[0] = '\0';
         if (!netdev->physical)
-            host_line(host, netdev->members, sizeof netdev->members, "sys/class/net/%s/bonding/slaves", netdev->name);
+            host_line(host, netdev->members, sizeof netdev->members, "sys/class/net/%s/bonding/slaves",
+                      netdev->name);
     }
     /* A container host has hundreds of virtual ones, which only need to be known by name. */
     if (!whole && !netdev->physical)
@@ -71,8 +73,9 @@ void start_netdevs(Collector *collector)
     if (!errands_accept(collector->node_errands, KEY))
         return;
     NetdevErrand *errand = g_new(NetdevErrand, 1);
-    *errand = (NetdevErrand){&collector->facts, collector->host, takes_turn(collector, TURN_NETDEVS),
-                             g_hash_table_new(g_str_hash, g_str_equal), g_ptr_array_new_with_free_func(g_free)};
+    *errand =
+        (NetdevErrand){&collector->facts, collector->host, takes_turn(collector, TURN_NETDEVS),
+                       g_hash_table_new(g_str_hash, g_str_equal), g_ptr_array_new_with_free_func(g_free)};
     /* Nothing changes or frees these before `finish`. */
     EACH(Netdev, netdev, collector->facts.netdevs)
         g_hash_table_insert(errand->earlier, netdev->name, netdev);

@@ -71,7 +71,8 @@ static const char *read_table(Collector *collector, const char *name)
 {
     if (!host_read(collector->host, READ_TABLE | READ_OFTEN, collector->text, "proc/net/%s", name) &&
         errno != ENOENT)
-        note_unknown(collector, SOURCE_NETWORK, text_phrase("/proc/net/%s", name).text, "%s", g_strerror(errno));
+        note_unknown(collector, SOURCE_NETWORK, text_phrase("/proc/net/%s", name).text, "%s",
+                     g_strerror(errno));
     return collector->text->str;
 }
 
@@ -134,7 +135,8 @@ void collect_network(Collector *collector, const History *history)
     network->listen_overflows = proc_parse_netstat(netstat, "ListenOverflows");
     network->listen_drops = proc_parse_netstat(netstat, "ListenDrops");
     if (isnan(network->listen_overflows) && host_is_live(collector->host))
-        note_unknown(collector, SOURCE_NETWORK, "network counters", "/proc/net/netstat is hidden, as by ProcSubset=pid");
+        note_unknown(collector, SOURCE_NETWORK, "network counters",
+                     "/proc/net/netstat is hidden, as by ProcSubset=pid");
     network->softnet_drops = proc_parse_softnet(read_table(collector, "softnet_stat"));
     read_neighbours(collector);
     collector->sockets_bound = count_sockets(collector);
@@ -142,7 +144,8 @@ void collect_network(Collector *collector, const History *history)
     const Trend *overflows = g_hash_table_lookup(history->trends, TREND_LISTEN_OVERFLOWS);
     collector->overflowing =
         (overflows && network->listen_overflows > overflows->value) ||
-        history_growth(history, NULL, TREND_LISTEN_OVERFLOWS, facts->now - history_recent(history)).samples > 0;
+        history_growth(history, NULL, TREND_LISTEN_OVERFLOWS, facts->now - history_recent(history)).samples >
+            0;
     if (!collector->overflowing)
         g_array_set_size(network->full_listeners, 0);
 }

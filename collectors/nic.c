@@ -46,9 +46,21 @@ struct Driver {
     const char *direct_file; /* with the unit number after it */
 };
 
-#define MAD_DATA(unit) unit, {"counters/port_xmit_data"}, {"counters/port_rcv_data"}
-#define HW_BYTES(sent, received) 1, {"hw_counters/" sent}, {"hw_counters/" received}
-#define NO_BYTES 0, {NULL}, {NULL}
+#define MAD_DATA(unit)                                                                                       \
+    unit, {"counters/port_xmit_data"},                                                                       \
+    {                                                                                                        \
+        "counters/port_rcv_data"                                                                             \
+    }
+#define HW_BYTES(sent, received)                                                                             \
+    1, {"hw_counters/" sent},                                                                                \
+    {                                                                                                        \
+        "hw_counters/" received                                                                              \
+    }
+#define NO_BYTES                                                                                             \
+    0, {NULL},                                                                                               \
+    {                                                                                                        \
+        NULL                                                                                                 \
+    }
 
 static const Driver DRIVERS[] = {
     {"mlx5", "mlx5", FABRIC_OTHER, false, MAD_DATA(4), NULL},
@@ -58,14 +70,32 @@ static const Driver DRIVERS[] = {
     {"efa", "efa", FABRIC_EFA, false, HW_BYTES("tx_bytes", "rx_bytes"), NULL},
     {"bnxt_re", "bnxt", FABRIC_OTHER, true, HW_BYTES("tx_bytes", "rx_bytes"), NULL},
     {"ionic", "ionic", FABRIC_OTHER, true, HW_BYTES("tx_rdma_ucast_bytes", "rx_rdma_ucast_bytes"), NULL},
-    {"irdma", "ice", FABRIC_OTHER, true, 1, {"hw_counters/ip4OutOctets", "hw_counters/ip6OutOctets"},
-     {"hw_counters/ip4InOctets", "hw_counters/ip6InOctets"}, NULL},
-    {"irdma", "i40e", FABRIC_OTHER, true, 1, {"hw_counters/ip4OutOctets", "hw_counters/ip6OutOctets"},
-     {"hw_counters/ip4InOctets", "hw_counters/ip6InOctets"}, NULL},
+    {"irdma",
+     "ice",
+     FABRIC_OTHER,
+     true,
+     1,
+     {"hw_counters/ip4OutOctets", "hw_counters/ip6OutOctets"},
+     {"hw_counters/ip4InOctets", "hw_counters/ip6InOctets"},
+     NULL},
+    {"irdma",
+     "i40e",
+     FABRIC_OTHER,
+     true,
+     1,
+     {"hw_counters/ip4OutOctets", "hw_counters/ip6OutOctets"},
+     {"hw_counters/ip4InOctets", "hw_counters/ip6InOctets"},
+     NULL},
     {"rxe", "rdma_rxe", FABRIC_OTHER, true, NO_BYTES, NULL},
     {"siw", "siw", FABRIC_IWARP, true, NO_BYTES, NULL},
-    {"cxi", "cxi", FABRIC_SLINGSHOT, false, 1, {"telemetry/hni_sts_tx_ok_octets"},
-     {"telemetry/hni_sts_rx_ok_octets"}, "cxi"},
+    {"cxi",
+     "cxi",
+     FABRIC_SLINGSHOT,
+     false,
+     1,
+     {"telemetry/hni_sts_tx_ok_octets"},
+     {"telemetry/hni_sts_rx_ok_octets"},
+     "cxi"},
     {"", "", FABRIC_OTHER, true, MAD_DATA(4), NULL},
 };
 
@@ -101,7 +131,8 @@ static const Driver *find_driver(const char *name, const char *module)
 static bool is_verbs_file_of(Host *host, const char *folder, const char *file, const Device *device)
 {
     char owner[sizeof device->name + 1];
-    return host_line(host, owner, sizeof owner, "%s/%s/ibdev", folder, file) && g_str_equal(owner, device->name);
+    return host_line(host, owner, sizeof owner, "%s/%s/ibdev", folder, file) &&
+           g_str_equal(owner, device->name);
 }
 
 static void find_verbs_file(Host *host, Nic *nic)
@@ -168,8 +199,9 @@ static void read_placement(Host *host, Nic *nic, const char *software_parent)
 static void find_netdev(Host *host, const Nic *nic, Port *port, const char *software_parent)
 {
     g_strlcpy(port->netdev, software_parent, sizeof port->netdev);
-    if (*port->netdev || (port->fabric == FABRIC_ROCE && host_line(host, port->netdev, sizeof port->netdev,
-                                                                   "%s/gid_attrs/ndevs/0", port_folder(nic, port).text)))
+    if (*port->netdev ||
+        (port->fabric == FABRIC_ROCE && host_line(host, port->netdev, sizeof port->netdev,
+                                                  "%s/gid_attrs/ndevs/0", port_folder(nic, port).text)))
         return;
     Folder folder = folder_of(nic, "/device/net");
     g_autoptr(GPtrArray) names = host_list(host, "%s", folder.text);
@@ -193,7 +225,8 @@ static Fabric read_fabric(Host *host, const Nic *nic, const Port *port)
         return nic->driver->fabric;
     host_line(host, layer, sizeof layer, "%s/link_layer", port_folder(nic, port).text);
     if (g_str_equal(layer, "Ethernet"))
-        return host_number(host, "%s", folder_of(nic, "/node_type").text) == NODE_RNIC ? FABRIC_IWARP : FABRIC_ROCE;
+        return host_number(host, "%s", folder_of(nic, "/node_type").text) == NODE_RNIC ? FABRIC_IWARP
+                                                                                       : FABRIC_ROCE;
     return g_str_equal(layer, "InfiniBand") ? FABRIC_INFINIBAND : FABRIC_OTHER;
 }
 
@@ -207,7 +240,8 @@ static Port new_port(const Device *device, int number)
 static void list_ports(Host *host, Nic *nic)
 {
     Device *device = &nic->device;
-    g_autoptr(GPtrArray) numbers = nic->slingshot ? g_ptr_array_new() : host_list(host, "%s", folder_of(nic, "/ports").text);
+    g_autoptr(GPtrArray) numbers =
+        nic->slingshot ? g_ptr_array_new() : host_list(host, "%s", folder_of(nic, "/ports").text);
     nic->failure = errno;
     if (nic->slingshot)
         g_ptr_array_add(numbers, "1");
@@ -252,7 +286,8 @@ static void identify(Host *host, Nic *nic)
 }
 
 /* On some firmware each failed read logs a kernel line, so failures are retried ever more rarely. */
-static double read_counter(Host *host, Backoff *backoff, const char *folder, const char *within_folder, const char *file)
+static double read_counter(Host *host, Backoff *backoff, const char *folder, const char *within_folder,
+                           const char *file)
 {
     if (backoff->wait > 0) {
         backoff->wait--;
@@ -264,7 +299,8 @@ static double read_counter(Host *host, Backoff *backoff, const char *folder, con
     return count;
 }
 
-static double read_traffic(Host *host, const Nic *nic, Port *port, const char *const files[2], Backoff backoff[2])
+static double read_traffic(Host *host, const Nic *nic, Port *port, const char *const files[2],
+                           Backoff backoff[2])
 {
     Folder folder = port_folder(nic, port);
     double total = NAN;
@@ -283,13 +319,15 @@ static void read_counters(Host *host, const Nic *nic, Port *port)
 {
     Folder folder = port_folder(nic, port);
     for (int i = 0; i < PORT_COUNTER_COUNT; i++)
-        port->counters[i] = nic->slingshot ? NAN
-                                           : read_counter(host, &port->backoff[i], folder.text,
-                                                          PORT_COUNTERS[i].ceiling ? "counters/" : "hw_counters/",
-                                                          PORT_COUNTERS[i].name);
+        port->counters[i] = nic->slingshot
+                                ? NAN
+                                : read_counter(host, &port->backoff[i], folder.text,
+                                               PORT_COUNTERS[i].ceiling ? "counters/" : "hw_counters/",
+                                               PORT_COUNTERS[i].name);
     port->traffic_saturated = false;
     port->sent = read_traffic(host, nic, port, nic->driver->sent, port->backoff + PORT_COUNTER_COUNT);
-    port->received = read_traffic(host, nic, port, nic->driver->received, port->backoff + PORT_COUNTER_COUNT + 2);
+    port->received =
+        read_traffic(host, nic, port, nic->driver->received, port->backoff + PORT_COUNTER_COUNT + 2);
 }
 
 static double read_state(Host *host, const Nic *nic, const Port *port)
@@ -320,7 +358,8 @@ static void read_port(Host *host, Nic *nic, Port *port, bool changed)
     if (port_is_active(port))
         port->physical_state = PHYSICAL_LINK_UP;
     else
-        port->physical_state = nic->slingshot ? NAN : host_number(host, "%s/phys_state", port_folder(nic, port).text);
+        port->physical_state =
+            nic->slingshot ? NAN : host_number(host, "%s/phys_state", port_folder(nic, port).text);
     port->rate = read_rate(host, nic, port);
     nic->mtus_wanted |= islessgreater(port->rate, earlier_rate);
     if (port_is_active(port) || changed || nic->turn)
@@ -331,7 +370,8 @@ void nic_read(Host *host, Nic *nic)
 {
     Device *device = &nic->device;
     /* A device that was removed and added again between two samples may have another number. */
-    bool replaced = *device->verbs_file && !is_verbs_file_of(host, "sys/class/infiniband_verbs", device->verbs_file, device);
+    bool replaced = *device->verbs_file &&
+                    !is_verbs_file_of(host, "sys/class/infiniband_verbs", device->verbs_file, device);
     bool identified = !nic->driver || nic->turn || replaced || nic->failure;
     if (identified)
         identify(host, nic);

@@ -23,14 +23,16 @@ static bool is_fabric_card(Collector *collector, const char *address)
 static bool has_ethernet_netdev(Host *host, const char *address)
 {
     g_autoptr(GPtrArray) netdevs = host_list(host, FUNCTIONS "/%s/net", address);
-    return netdevs->len > 0 && host_number(host, FUNCTIONS "/%s/net/%s/type", address, (char *)netdevs->pdata[0]) == 1;
+    return netdevs->len > 0 &&
+           host_number(host, FUNCTIONS "/%s/net/%s/type", address, (char *)netdevs->pdata[0]) == 1;
 }
 
 static void examine(Collector *collector, const char *address)
 {
     Host *host = collector->host;
     g_autoptr(GPtrArray) devices = host_list(host, FUNCTIONS "/%s/infiniband", address);
-    if (devices->len > 0 && host_exists(host, FUNCTIONS "/%s/infiniband/%s", address, (char *)devices->pdata[0]))
+    if (devices->len > 0 &&
+        host_exists(host, FUNCTIONS "/%s/infiniband/%s", address, (char *)devices->pdata[0]))
         return;
     char link[256];
     host_link(host, link, sizeof link, FUNCTIONS "/%s/driver", address);
@@ -49,7 +51,8 @@ static void examine(Collector *collector, const char *address)
 void collect_idle_functions(Collector *collector)
 {
     GArray *idle = collector->facts.idle_functions;
-    if (!takes_turn(collector, TURN_PCI) && idle->len == 0 && collector->functions_for == collector->devices_digest)
+    if (!takes_turn(collector, TURN_PCI) && idle->len == 0 &&
+        collector->functions_for == collector->devices_digest)
         return;
     collector->functions_for = collector->devices_digest;
     g_array_set_size(idle, 0);

@@ -29,7 +29,17 @@ static const char *next_line(const char *at)
 
 bool proc_parse_stat(const char *text, ProcStat *stat)
 {
-    enum { STATE = 3, PPID, FLAGS = 9, THREADS = 20, STARTED = 22, CODE = 26, STACK = 28, ARGS = 48, ENV_END = 51 };
+    enum {
+        STATE = 3,
+        PPID,
+        FLAGS = 9,
+        THREADS = 20,
+        STARTED = 22,
+        CODE = 26,
+        STACK = 28,
+        ARGS = 48,
+        ENV_END = 51
+    };
     const char *open = strchr(text, '('), *close = strrchr(text, ')'); /* the name can hold both */
     if (!open || !close || close < open)
         return false;
@@ -97,7 +107,8 @@ static bool is_word(const char *word, const char *wanted)
 double proc_parse_netstat(const char *text, const char *name)
 {
     const char *heading = text_after_label(text, "TcpExt:");
-    const char *value = heading && next_line(heading) ? text_after_label(next_line(heading), "TcpExt:") : NULL;
+    const char *value =
+        heading && next_line(heading) ? text_after_label(next_line(heading), "TcpExt:") : NULL;
     for (; heading && value; heading = next_word(heading), value = next_word(value))
         if (is_word(heading, name))
             return text_number(value);

@@ -71,8 +71,10 @@ static void read_status(Collector *collector, Tracked *tracked)
     tracked->identified = true;
     process->uid = status.uid;
     process->pinned = status.pinned;
-    /* sudo takes on root's user id while it runs under any name that its caller likes, but not root's group. */
-    tracked->trusted = (status.uid == 0 && status.gid == 0) || is_daemon_user(&collector->processes, status.uid);
+    /* sudo takes on root's user id while it runs under any name that its caller likes, but not root's group.
+     */
+    tracked->trusted =
+        (status.uid == 0 && status.gid == 0) || is_daemon_user(&collector->processes, status.uid);
     process->lifts_memlock = status.ipc_lock;
 }
 
@@ -91,7 +93,8 @@ static void read_cgroup(Collector *collector, Tracked *tracked)
     cgroups_parse(collector->text->str, &cgroups);
     tracked->in_service = *cgroups.service && !starts_sessions(cgroups.service);
     g_clear_pointer(&tracked->cgroup, g_free);
-    if (cgroups.claimed && (!cgroups.claim.delegate || is_daemon_user(&collector->processes, cgroups.claim.delegate))) {
+    if (cgroups.claimed &&
+        (!cgroups.claim.delegate || is_daemon_user(&collector->processes, cgroups.claim.delegate))) {
         tracked->cgroup = g_new(Claim, 1);
         *tracked->cgroup = cgroups.claim;
     }
@@ -204,10 +207,12 @@ static void visit_new(Collector *collector)
     EACH(Tracked, tracked, table->order) {
         if (!tracked->followed)
             continue;
-        double age = age_of(collector, &tracked->process), unseen = collector->facts.uptime - tracked->looked_at;
+        double age = age_of(collector, &tracked->process),
+               unseen = collector->facts.uptime - tracked->looked_at;
         tracked->gone = !host_has_process(tracked->process.pid);
         /* Ever longer gaps, but a task must be seen soon after its exec. */
-        tracked->due = !tracked->gone && may_yet_change(collector, tracked) && (tracked->hidden || unseen >= age / 3);
+        tracked->due =
+            !tracked->gone && may_yet_change(collector, tracked) && (tracked->hidden || unseen >= age / 3);
         if (tracked->due)
             look_again(collector, tracked);
     }
@@ -296,10 +301,10 @@ static void identify(Collector *collector, Tracked *tracked)
     /* The daemon's fork is the first that shows of a step; a parent's age does not end the following. */
     bool undecided = tracked->hidden || (tracked->followed && tracked->job && !tracked->supervisor &&
                                          may_raise_memlock(collector, &tracked->process));
-    tracked->followed = age < STEP_FOLLOW_TIME &&
-                        (tracked->daemon || tracked_is_stepd(tracked) ||
-                         (parent && (parent->followed || parent->starts_jobs || parent->supervisor ||
-                                     parent->process.launcher_kind)));
+    tracked->followed =
+        age < STEP_FOLLOW_TIME && (tracked->daemon || tracked_is_stepd(tracked) ||
+                                   (parent && (parent->followed || parent->starts_jobs ||
+                                               parent->supervisor || parent->process.launcher_kind)));
     if (undecided && age < collector->config->settle_time)
         tracked->followed = true;
     bool unfinished = tracked->forked && (tracked->daemon || tracked_is_stepd(tracked));
@@ -344,8 +349,9 @@ static void note_blindness(Collector *collector)
         host_note(collector->host, "node", "processes_hidden", json_true());
     if (!collector->facts.processes_hidden)
         return;
-    const char *why = hidden ? "/proc is mounted with hidepid; it takes root, CAP_SYS_PTRACE or the mount's gid= group"
-                             : "/proc lists no process";
+    const char *why =
+        hidden ? "/proc is mounted with hidepid; it takes root, CAP_SYS_PTRACE or the mount's gid= group"
+               : "/proc lists no process";
     note_unknown(collector, SOURCE_DAEMONS, "scheduler daemons", "%s", why);
     note_unknown(collector, SOURCE_JOBS, "other users' jobs", "%s", why);
 }

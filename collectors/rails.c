@@ -57,8 +57,8 @@ void collect_rails(Collector *collector)
         return;
     EACH_VALUE(const InterfaceAddress, at, network->addresses)
         EACH_VALUE(const InterfaceAddress, other, network->addresses)
-            if (is_rail(netdevs, at) && is_rail(netdevs, other) && !g_str_equal(at->interface, other->interface) &&
-                subnet_holds(at, &other->address)) {
+            if (is_rail(netdevs, at) && is_rail(netdevs, other) &&
+                !g_str_equal(at->interface, other->interface) && subnet_holds(at, &other->address)) {
                 Rail rail = {*at, effective(collector->host, at->interface, "arp_ignore"),
                              effective(collector->host, at->interface, "arp_filter"),
                              is_source_routed(collector->host, at)};

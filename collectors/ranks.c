@@ -13,21 +13,71 @@ typedef struct {
 
 /* Where several appear at once the first is right: the later ones are left over from outer launchers. */
 static const Family FAMILIES[] = {
-    {LAUNCH_TORCHRUN, "torchrun", VAR_RANK, VAR_TORCHELASTIC_RUN_ID, VAR_WORLD_SIZE, VAR_LOCAL_WORLD_SIZE,
+    {LAUNCH_TORCHRUN,
+     "torchrun",
+     VAR_RANK,
+     VAR_TORCHELASTIC_RUN_ID,
+     VAR_WORLD_SIZE,
+     VAR_LOCAL_WORLD_SIZE,
      VAR_GROUP_WORLD_SIZE,
      {VAR_TORCHELASTIC_RUN_ID, VAR_MASTER_ADDR, VAR_MASTER_PORT, VAR_TORCHELASTIC_RESTART_COUNT}},
-    {LAUNCH_OPEN_MPI, "Open MPI", VAR_OMPI_COMM_WORLD_RANK, VAR_NONE, VAR_OMPI_COMM_WORLD_SIZE,
-     VAR_OMPI_COMM_WORLD_LOCAL_SIZE, VAR_NONE, {VAR_PMIX_NAMESPACE, VAR_OMPI_MCA_ess_base_jobid}},
-    {LAUNCH_MVAPICH, "MVAPICH", VAR_MV2_COMM_WORLD_RANK, VAR_NONE, VAR_MV2_COMM_WORLD_SIZE,
-     VAR_MV2_COMM_WORLD_LOCAL_SIZE, VAR_NONE, {VAR_NONE}},
-    {LAUNCH_HYDRA, "Hydra", VAR_PMI_ID, VAR_MPI_LOCALRANKID, VAR_NONE, VAR_MPI_LOCALNRANKS, VAR_NONE, {VAR_NONE}},
-    {LAUNCH_HYDRA, "Hydra", VAR_PMI_RANK, VAR_MPI_LOCALRANKID, VAR_PMI_SIZE, VAR_MPI_LOCALNRANKS, VAR_NONE, {VAR_NONE}},
-    {LAUNCH_FLUX, "Flux", VAR_FLUX_TASK_RANK, VAR_NONE, VAR_FLUX_JOB_SIZE, VAR_NONE, VAR_FLUX_JOB_NNODES,
+    {LAUNCH_OPEN_MPI,
+     "Open MPI",
+     VAR_OMPI_COMM_WORLD_RANK,
+     VAR_NONE,
+     VAR_OMPI_COMM_WORLD_SIZE,
+     VAR_OMPI_COMM_WORLD_LOCAL_SIZE,
+     VAR_NONE,
+     {VAR_PMIX_NAMESPACE, VAR_OMPI_MCA_ess_base_jobid}},
+    {LAUNCH_MVAPICH,
+     "MVAPICH",
+     VAR_MV2_COMM_WORLD_RANK,
+     VAR_NONE,
+     VAR_MV2_COMM_WORLD_SIZE,
+     VAR_MV2_COMM_WORLD_LOCAL_SIZE,
+     VAR_NONE,
+     {VAR_NONE}},
+    {LAUNCH_HYDRA,
+     "Hydra",
+     VAR_PMI_ID,
+     VAR_MPI_LOCALRANKID,
+     VAR_NONE,
+     VAR_MPI_LOCALNRANKS,
+     VAR_NONE,
+     {VAR_NONE}},
+    {LAUNCH_HYDRA,
+     "Hydra",
+     VAR_PMI_RANK,
+     VAR_MPI_LOCALRANKID,
+     VAR_PMI_SIZE,
+     VAR_MPI_LOCALNRANKS,
+     VAR_NONE,
+     {VAR_NONE}},
+    {LAUNCH_FLUX,
+     "Flux",
+     VAR_FLUX_TASK_RANK,
+     VAR_NONE,
+     VAR_FLUX_JOB_SIZE,
+     VAR_NONE,
+     VAR_FLUX_JOB_NNODES,
      {VAR_FLUX_JOB_ID}},
-    {LAUNCH_PALS, "PALS", VAR_PALS_RANKID, VAR_NONE, VAR_PMI_SIZE, VAR_PALS_LOCAL_SIZE, VAR_NONE, {VAR_PALS_APID}},
+    {LAUNCH_PALS,
+     "PALS",
+     VAR_PALS_RANKID,
+     VAR_NONE,
+     VAR_PMI_SIZE,
+     VAR_PALS_LOCAL_SIZE,
+     VAR_NONE,
+     {VAR_PALS_APID}},
     {LAUNCH_OTHER, "PMIx", VAR_PMIX_RANK, VAR_NONE, VAR_NONE, VAR_NONE, VAR_NONE, {VAR_PMIX_NAMESPACE}},
     {LAUNCH_OTHER, "PMI", VAR_PMI_RANK, VAR_NONE, VAR_PMI_SIZE, VAR_NONE, VAR_NONE, {VAR_PMI_JOBID}},
-    {LAUNCH_SRUN, "srun", VAR_SLURM_PROCID, VAR_NONE, VAR_SLURM_STEP_NUM_TASKS, VAR_NONE, VAR_SLURM_STEP_NUM_NODES,
+    {LAUNCH_SRUN,
+     "srun",
+     VAR_SLURM_PROCID,
+     VAR_NONE,
+     VAR_SLURM_STEP_NUM_TASKS,
+     VAR_NONE,
+     VAR_SLURM_STEP_NUM_NODES,
      {VAR_NONE}},
 };
 #define FAMILIES_END (FAMILIES + G_N_ELEMENTS(FAMILIES))
@@ -127,7 +177,8 @@ static OpenLaunch *start_launch(Job *job, const Tracked *top, const Mark *mark, 
         launch->local_size = tasks_on_node(variable(environment, VAR_SLURM_STEP_TASKS_PER_NODE),
                                            text_number(variable(environment, VAR_SLURM_NODEID)));
     guint32 shared = mark->identity + (launcher && launcher->launcher ? launcher->launcher->launch_hash : 0);
-    g_snprintf(launch->id, sizeof launch->id, family == SRUN ? "%u" : "%08x", family == SRUN ? mark->identity : shared);
+    g_snprintf(launch->id, sizeof launch->id, family == SRUN ? "%u" : "%08x",
+               family == SRUN ? mark->identity : shared);
     g_ptr_array_add(job->launches, open);
     return open;
 }
@@ -274,7 +325,8 @@ static bool may_hide_a_rank(const Job *job, const Tracked *tracked)
     if (process->environment || tracked->texts == TEXTS_GONE || tracked->rank || process->launcher_kind ||
         !job_is_judged_by(job, process))
         return false;
-    return job->ranks->len == 0 || (parent && (parent->process.launcher_kind || (parent->supervisor && process->step >= 0)));
+    return job->ranks->len == 0 ||
+           (parent && (parent->process.launcher_kind || (parent->supervisor && process->step >= 0)));
 }
 
 void group_ranks(TrackedJob *tracked_job)

@@ -42,7 +42,9 @@ static bool is_number(const char *text)
 /* An id is shown to anyone, so it must look like one. */
 static bool make_claim(Claim *claim, SchedulerKind scheduler, const char *id, size_t length)
 {
-    const char *rest = scheduler != SCHEDULER_FLUX ? id : after(id, FLUX_F) ? after(id, FLUX_F) : after(id, "f");
+    const char *rest = scheduler != SCHEDULER_FLUX ? id
+                       : after(id, FLUX_F)         ? after(id, FLUX_F)
+                                                   : after(id, "f");
     if (!rest || length == 0 || length >= sizeof claim->id || (rest == id && !g_ascii_isdigit(*id)))
         return false;
     for (; rest < id + length; rest++)
@@ -56,7 +58,8 @@ static bool make_claim(Claim *claim, SchedulerKind scheduler, const char *id, si
 static bool claim_slurm(Claim *claim, const char *id, size_t length)
 {
     enum { SLUID_LENGTH = 14 };
-    if (length == SLUID_LENGTH && *id == 's' && strspn(id + 1, DIGITS "ABCDEFGHJKMNPQRSTVWXYZ") == length - 1) {
+    if (length == SLUID_LENGTH && *id == 's' &&
+        strspn(id + 1, DIGITS "ABCDEFGHJKMNPQRSTVWXYZ") == length - 1) {
         *claim = (Claim){.scheduler = SCHEDULER_SLURM, .sluid = true, .step = STEP_UNKNOWN};
         memcpy(claim->id, id, length);
         return true;
@@ -134,7 +137,8 @@ static bool slurm_folder(const Folder *folder, Claim *claim)
 static bool lsf_folder(const Folder *folder, Claim *claim)
 {
     const char *id = after(folder->name, "job.");
-    return id && g_str_equal(folder->grandparent, "lsf") && make_claim(claim, SCHEDULER_LSF, id, strcspn(id, "."));
+    return id && g_str_equal(folder->grandparent, "lsf") &&
+           make_claim(claim, SCHEDULER_LSF, id, strcspn(id, "."));
 }
 
 static bool pbs_folder(const Folder *folder, Claim *claim)
@@ -252,8 +256,10 @@ bool cgroups_find(const char *text, const char *controller, Phrase *mount, char 
 {
     bool found = false;
     for (Hierarchy hierarchy; next_hierarchy(&text, &hierarchy);) {
-        bool named = strstr(text_phrase(",%s,", hierarchy.controllers.text).text, text_phrase(",%s,", controller).text);
-        if ((!named && *hierarchy.controllers.text) || *hierarchy.path != '/' || strstr(hierarchy.path, "/.."))
+        bool named = strstr(text_phrase(",%s,", hierarchy.controllers.text).text,
+                            text_phrase(",%s,", controller).text);
+        if ((!named && *hierarchy.controllers.text) || *hierarchy.path != '/' ||
+            strstr(hierarchy.path, "/.."))
             continue;
         *mount = text_phrase("%s%s", named ? "/" : "", hierarchy.controllers.text);
         g_strlcpy(path, hierarchy.path[1] ? hierarchy.path : "", CGROUP_PATH_MAX);

@@ -12,8 +12,8 @@
 static const char *const CACHES[] = {"/run/slurm/conf/slurm.conf", "/var/spool/slurmd/conf-cache/slurm.conf",
                                      "/var/spool/slurm/d/conf-cache/slurm.conf",
                                      "/var/lib/slurm/slurmd/conf-cache/slurm.conf", NULL};
-static const char *const USUAL[] = {"/etc/slurm/slurm.conf", "/etc/slurm-llnl/slurm.conf", "/usr/local/etc/slurm.conf",
-                                    "/opt/slurm/etc/slurm.conf", NULL};
+static const char *const USUAL[] = {"/etc/slurm/slurm.conf", "/etc/slurm-llnl/slurm.conf",
+                                    "/usr/local/etc/slurm.conf", "/opt/slurm/etc/slurm.conf", NULL};
 
 typedef struct {
     Collector *collector;
@@ -69,7 +69,9 @@ static void replace(char *text, size_t size, const char *mark, const char *with)
 static void run(void *data)
 {
     ConfErrand *errand = data;
-    const char *path = errand->path ? errand->path : errand->configless ? NULL : first_present(errand->host, USUAL);
+    const char *path = errand->path         ? errand->path
+                       : errand->configless ? NULL
+                                            : first_present(errand->host, USUAL);
     path = path ? path : first_present(errand->host, CACHES);
     SlurmConf *conf = &errand->conf;
     if (!path)
@@ -126,7 +128,8 @@ void start_slurm_conf(Collector *collector)
         return;
     collector->slurm_conf_for = wanted_for;
     ConfErrand *errand = g_new(ConfErrand, 1);
-    *errand = (ConfErrand){collector, collector->host, g_strdup(collector->config->slurm_conf), .error = NULL};
+    *errand =
+        (ConfErrand){collector, collector->host, g_strdup(collector->config->slurm_conf), .error = NULL};
     const char *name = collector->facts.identity.hostname;
     g_strlcpy(errand->host_name, name, strcspn(name, ".") + 1);
     g_strlcpy(errand->node_name, errand->host_name, sizeof errand->node_name);

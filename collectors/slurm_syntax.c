@@ -34,13 +34,15 @@ static bool parse_limit_names(const char *value, unsigned *limits, GError **erro
         while (kind < LIMIT_COUNT && !g_str_equal(name, LIMIT_NAMES[kind].resource))
             kind++;
         if (kind == LIMIT_COUNT && !g_strv_contains(others, name))
-            return FAIL(error, "Slurm has no limit \"%.32s\"; it takes names in capitals, such as MEMLOCK", name);
+            return FAIL(error, "Slurm has no limit \"%.32s\"; it takes names in capitals, such as MEMLOCK",
+                        name);
         *limits |= (1U << kind) & ALL_LIMITS;
     }
     return true;
 }
 
-static bool take_propagation(Parser *parser, bool except, const char *value, const char *where, GError **error)
+static bool take_propagation(Parser *parser, bool except, const char *value, const char *where,
+                             GError **error)
 {
     SlurmConf *conf = parser->conf;
     unsigned listed;
@@ -51,13 +53,15 @@ static bool take_propagation(Parser *parser, bool except, const char *value, con
     parser->excepting = except;
     conf->propagated = except ? ALL_LIMITS & ~listed : listed;
     g_strlcpy(conf->origin, where, sizeof conf->origin);
-    g_snprintf(conf->setting, sizeof conf->setting, "PropagateResourceLimits%s=%s", except ? "Except" : "", value);
+    g_snprintf(conf->setting, sizeof conf->setting, "PropagateResourceLimits%s=%s", except ? "Except" : "",
+               value);
     text_make_printable(conf->origin);
     text_make_printable(conf->setting);
     return true;
 }
 
-static bool take_pair(Parser *parser, const char *key, const char *value, const char *where, GString *used, GError **error)
+static bool take_pair(Parser *parser, const char *key, const char *value, const char *where, GString *used,
+                      GError **error)
 {
     static const char *const yes[] = {"1", "yes", "up", "true", NULL};
     bool except = g_str_equal(key, "propagateresourcelimitsexcept");
@@ -97,7 +101,8 @@ static bool include(Parser *parser, const char *rest, GString *used, GError **er
     return parse_file(parser, joined, error);
 }
 
-static bool parse_line(Parser *parser, const char *line, const char *path, int number, GString *used, GError **error)
+static bool parse_line(Parser *parser, const char *line, const char *path, int number, GString *used,
+                       GError **error)
 {
     line += strspn(line, BLANKS);
     size_t length = strlen("include");
@@ -158,8 +163,8 @@ static bool parse_text(Parser *parser, const char *path, char *text, GString *us
 static bool parse_file(Parser *parser, const char *path, GError **error)
 {
     if (parser->depth >= INCLUDE_DEPTH_MAX || ++parser->file_count > FILES_MAX)
-        return FAIL(error, "%s: includes nest deeper than %d or name over %d files; does one include itself?", path,
-                    INCLUDE_DEPTH_MAX, FILES_MAX);
+        return FAIL(error, "%s: includes nest deeper than %d or name over %d files; does one include itself?",
+                    path, INCLUDE_DEPTH_MAX, FILES_MAX);
     g_autoptr(GString) text = g_string_new(NULL);
     g_autoptr(GString) used = g_string_new(NULL);
     if (!parser->files->load(parser->files->data, path, text))

@@ -59,7 +59,8 @@ void watch_steps(Collector *collector)
         if (daemon->process)
             running = digest_add(running, &daemon->process->pid, sizeof(pid_t));
     facts->steps_watched &= running != 0;
-    bool current = facts->steps_watched && running == collector->watched_daemons && !takes_turn(collector, TURN_SLURM_CONF);
+    bool current = facts->steps_watched && running == collector->watched_daemons &&
+                   !takes_turn(collector, TURN_SLURM_CONF);
     if (!collector->watch || !running || current || !errands_accept(collector->node_errands, KEY))
         return;
     collector->watched_daemons = running;

@@ -57,8 +57,9 @@ static void read_hostfile(Host *host, const Request *request, GString *kept)
     const char *path = request->launcher->hostfile;
     g_autoptr(GString) text = g_string_new(NULL);
     if (path && request->may_open_hostfile && request->launcher->hosts->len == 0 &&
-        (*path == '/' ? host_read(host, READ_TABLE | READ_PRIVATE, text, "%s", path + strspn(path, "/"))
-                      : host_read(host, READ_TABLE | READ_PRIVATE, text, "proc/%d/cwd/%s", request->pid, path)) &&
+        (*path == '/'
+             ? host_read(host, READ_TABLE | READ_PRIVATE, text, "%s", path + strspn(path, "/"))
+             : host_read(host, READ_TABLE | READ_PRIVATE, text, "proc/%d/cwd/%s", request->pid, path)) &&
         text_accept_file(text))
         launcher_add_hostfile(request->launcher, text->str, kept);
 }
@@ -137,7 +138,8 @@ static void finish_batch(void *data)
     g_autofree Batch *batch = data;
     g_autoptr(GArray) requests = batch->requests;
     EACH_VALUE(Request, request, requests) {
-        Tracked *tracked = g_hash_table_lookup(batch->collector->processes.by_pid, GINT_TO_POINTER(request->pid));
+        Tracked *tracked =
+            g_hash_table_lookup(batch->collector->processes.by_pid, GINT_TO_POINTER(request->pid));
         if (!tracked || tracked->image != request->image)
             continue;
         tracked->texts = request->state;
@@ -165,7 +167,8 @@ static bool make_request(const Collector *collector, const Tracked *tracked, Req
     bool stepd = tracked->trusted && tracked_is_stepd(tracked);
     bool slurmd = tracked->trusted && tracked->daemon == DAEMON_KINDS && !tracked->job;
     bool environment = !stepd && (slurmd || needs_environment(tracked));
-    bool unread = tracked->texts == TEXTS_UNREAD || (tracked->texts == TEXTS_READ && environment && !process->environment);
+    bool unread = tracked->texts == TEXTS_UNREAD ||
+                  (tracked->texts == TEXTS_READ && environment && !process->environment);
     if (!unread || !(stepd || environment || is_python(process->name)))
         return false;
     *request = (Request){

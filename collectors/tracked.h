@@ -33,7 +33,7 @@ struct Tracked {
     bool due;        /* it was read in this pass, so its details are to be as well */
     bool identified; /* its owner and cgroup are known */
     bool forked, trusted;
-    bool followed;   /* part of a starting step */
+    bool followed; /* part of a starting step */
     bool starts_jobs;
     bool in_service; /* of systemd, and not one that jobs come from */
     const DaemonKind *daemon;
@@ -41,8 +41,8 @@ struct Tracked {
 
     /* From its environment and arguments. */
     TextState texts;
-    Claim *title;    /* of a slurmstepd */
-    char **options;  /* of a slurmd: those that lead to slurm.conf */
+    Claim *title;   /* of a slurmstepd */
+    char **options; /* of a slurmd: those that lead to slurm.conf */
 
     /* Membership's. */
     TrackedJob *job;

@@ -24,7 +24,8 @@ void traffic_advance(Tally *tally, const GArray *readings, bool from_zero)
     if (!tally->totals && readings->len == 0)
         return;
     if (!tally->totals)
-        *tally = (Tally){g_array_new(FALSE, FALSE, sizeof(Traffic)), g_array_new(FALSE, FALSE, sizeof(Traffic))};
+        *tally =
+            (Tally){g_array_new(FALSE, FALSE, sizeof(Traffic)), g_array_new(FALSE, FALSE, sizeof(Traffic))};
     EACH_VALUE(Traffic, total, tally->totals)
         total->connections = 0;
     EACH_VALUE(const Traffic, reading, readings) {

@@ -57,8 +57,9 @@ static void describe_nics(const Facts *facts, Rank *rank)
     EACH(const Device, device, facts->devices)
         if (process_holds(rank->worker, device)) {
             rank->nics = g_renew(HeldNic, rank->nics, rank->nic_count + 1);
-            rank->nics[rank->nic_count++] = (HeldNic){device, device_locality(facts->topology, device, rank->cpus),
-                                                      text_listed(rank->worker->descriptors.nics, device->direct_file)};
+            rank->nics[rank->nic_count++] =
+                (HeldNic){device, device_locality(facts->topology, device, rank->cpus),
+                          text_listed(rank->worker->descriptors.nics, device->direct_file)};
         }
 }
 

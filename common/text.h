@@ -14,10 +14,10 @@ typedef struct {
 } Phrase;
 
 Phrase text_phrase(const char *format, ...) G_GNUC_PRINTF(1, 2);
-Phrase text_size(double bytes);                      /* "64 KiB", "unlimited", "unknown" */
-Phrase text_count(double count);                     /* "1024", "unlimited", "unknown" */
-Phrase text_duration(double seconds);                /* "15 s", "5 min" */
-Phrase text_plural(double count, const char *noun);  /* "1 rank", "4 ranks" */
+Phrase text_size(double bytes);                     /* "64 KiB", "unlimited", "unknown" */
+Phrase text_count(double count);                    /* "1024", "unlimited", "unknown" */
+Phrase text_duration(double seconds);               /* "15 s", "5 min" */
+Phrase text_plural(double count, const char *noun); /* "1 rank", "4 ranks" */
 
 /* The number that `text` starts with, after blanks; NaN if there is none, or no text. */
 double text_number(const char *text);

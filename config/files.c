@@ -42,7 +42,8 @@ static char *next_line(char *buffer, int size, void *data)
             break;
         }
     if (g_strlcpy(buffer, g_strstrip(line), size) > LINE_LENGTH_MAX) {
-        (void)FAIL(&reading->error, "%s:%d: the line is longer than %d bytes; repeat the key to continue a list",
+        (void)FAIL(&reading->error,
+                   "%s:%d: the line is longer than %d bytes; repeat the key to continue a list",
                    reading->name, reading->line, LINE_LENGTH_MAX);
         return NULL;
     }
@@ -126,7 +127,8 @@ static bool read_file(Config *config, const char *path, bool required, const Con
     return config_parse(config, path, content, context, error);
 }
 
-bool config_read(Config *config, const char *path, bool required, const ConfigContext *context, GError **error)
+bool config_read(Config *config, const char *path, bool required, const ConfigContext *context,
+                 GError **error)
 {
     if (!read_file(config, path, required, context, error))
         return false;

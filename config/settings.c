@@ -26,13 +26,15 @@ const Setting SETTINGS[] = {
      "Add the owner's name to each job's series, as the label `user`."},
     {"web", "listen", SETTING_TEXT, AT(listen), "127.0.0.1:10093", 0, 0,
      "Address and port; `:10093` is every address. A change needs a restart."},
-    {"web", "tls_cert_file", SETTING_PATH, AT(tls_cert_file), "", 0, 0, "The server's certificate chain (PEM)."},
+    {"web", "tls_cert_file", SETTING_PATH, AT(tls_cert_file), "", 0, 0,
+     "The server's certificate chain (PEM)."},
     {"web", "tls_key_file", SETTING_PATH, AT(tls_key_file), "", 0, 0, "The certificate's private key (PEM)."},
     {"web", "tls_client_ca_file", SETTING_PATH, AT(tls_client_ca_file), "", 0, 0,
      "Require a client certificate signed by one of these authorities (PEM)."},
     {"web", "basic_auth_file", SETTING_PATH, AT(basic_auth_file), "", 0, 0,
      "Require a password from this file of `user:bcrypt-hash` lines."},
-    {"limits", "memlock_min", SETTING_SIZE, AT(memlock_min), "1G", 0, 0, "A memlock limit under this is low."},
+    {"limits", "memlock_min", SETTING_SIZE, AT(memlock_min), "1G", 0, 0,
+     "A memlock limit under this is low."},
     {"ports", "ignore", SETTING_WORDS, AT(ignored_ports), "", 0, 0,
      "Devices or `device:port` names, with wildcards, that are not read, exported or judged."},
     {"ports", "expect", SETTING_PORTS, AT(expected_ports), "", 0, 0,
@@ -220,8 +222,8 @@ Config *config_new(void)
     config->judging_text = g_string_new(NULL);
     for (const Setting *setting = SETTINGS; setting->key; setting++) {
         if (setting->kind >= SETTING_WORDS)
-            *(GPtrArray **)field_of(config, setting) =
-                g_ptr_array_new_with_free_func(setting->kind == SETTING_RULE ? value_sysctl_rule_free : g_free);
+            *(GPtrArray **)field_of(config, setting) = g_ptr_array_new_with_free_func(
+                setting->kind == SETTING_RULE ? value_sysctl_rule_free : g_free);
         if (*setting->initial && !assign(config, setting, setting->key, setting->initial, NULL, NULL))
             g_assert_not_reached();
     }

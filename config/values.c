@@ -42,8 +42,8 @@ bool value_duration(const char *text, double *seconds, GError **error)
 
 bool value_size(const char *text, double *bytes, GError **error)
 {
-    static const Unit units[] = {{"  b bytes ", 1},       {" k kb kib ", KIB},       {" m mb mib ", MIB},
-                                 {" g gb gib ", GIB},     {" t tb tib ", KIB * GIB}, {0}};
+    static const Unit units[] = {{"  b bytes ", 1},   {" k kb kib ", KIB},       {" m mb mib ", MIB},
+                                 {" g gb gib ", GIB}, {" t tb tib ", KIB * GIB}, {0}};
     if (g_ascii_strcasecmp(text, "unlimited") == 0 || g_ascii_strcasecmp(text, "infinity") == 0) {
         *bytes = INFINITY;
         return true;
@@ -105,8 +105,8 @@ static void find_interface(const char *name, size_t *start, size_t *end)
 char *value_sysctl_name(const char *text, GError **error)
 {
     g_autofree char *typed = g_strdelimit(g_strdup(text), "/", '.');
-    if (!g_ascii_isalpha(*typed) || !strchr(typed, '.') || strstr(typed, "..") || g_str_has_suffix(typed, ".") ||
-        typed[strspn(typed, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "._-")]) {
+    if (!g_ascii_isalpha(*typed) || !strchr(typed, '.') || strstr(typed, "..") ||
+        g_str_has_suffix(typed, ".") || typed[strspn(typed, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "._-")]) {
         (void)FAIL(error, "\"%s\" is not a sysctl's name such as net.core.somaxconn", text);
         return NULL;
     }

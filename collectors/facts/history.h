@@ -25,8 +25,8 @@ typedef struct {
 } Memory;
 
 typedef struct {
-    bool known;      /* false in a one-shot command that found no history of an agent */
-    double interval; /* the agent's */
+    bool known;                         /* false in a one-shot command that found no history of an agent */
+    double interval;                    /* the agent's */
     GHashTable *trends;                 /* a TREND_* name, after "PORT/" for a port's, to Trend */
     GHashTable *ports, *daemons, *jobs; /* name to Memory */
 } History;
@@ -43,7 +43,14 @@ typedef struct {
     double total, first, last;
 } Growth;
 
-/* How a counter grew since a time. `owner` is the part of its name before the slash, or NULL. */
+typedef struct {
+    char text[128];
+} TrendKey;
+
+/* `owner` is the part of a trend's name before the slash, or NULL. */
+TrendKey trend_key(const char *owner, const char *name);
+
+/* How a counter grew since a time. */
 Growth history_growth(const History *history, const char *owner, const char *name, double since);
 
 /* For how many seconds after it last grew a counter is still rising. */

@@ -31,7 +31,7 @@ typedef struct {
 
 typedef struct {
     double count;
-    bool walked;     /* whether the fields below are known */
+    bool walked; /* whether the fields below are known */
     bool gpu;
     GPtrArray *nics; /* names of open device files: uverbs3, hfi1_0, cxi0 */
     GArray *sockets; /* guint32 inodes */
@@ -51,10 +51,10 @@ typedef struct {
 /* What the last dump of TCP sockets showed of a process. */
 typedef struct {
     bool known;
-    bool listens;       /* on an address that other nodes can reach */
-    unsigned peers;     /* connections to other nodes, but for those to a service's port */
-    double backlog;     /* the largest among those listeners */
-    double full_port;   /* a listener whose accept queue is full, or NaN */
+    bool listens;     /* on an address that other nodes can reach */
+    unsigned peers;   /* connections to other nodes, but for those to a service's port */
+    double backlog;   /* the largest among those listeners */
+    double full_port; /* a listener whose accept queue is full, or NaN */
     double full_backlog;
 } TcpUse;
 
@@ -91,18 +91,18 @@ typedef struct {
 
 /* The options of a launcher that checks use, and how its daemon's call to the head stands. */
 typedef struct {
-    int ranks;          /* -np, or -1 */
-    GArray *hosts;      /* HostSlots; empty unless each host's slots are a plain number */
-    bool counted;       /* some host has a count after its name */
+    int ranks;     /* -np, or -1 */
+    GArray *hosts; /* HostSlots; empty unless each host's slots are a plain number */
+    bool counted;  /* some host has a count after its name */
     char *hostfile;
     bool remapped;      /* an option places ranks by something other than slots */
     bool names_network; /* Hydra's -iface */
     GArray *contacts;   /* Contact */
     guint32 launch_hash;
-    bool connected;     /* to a contact, at any time */
-    bool head_is_here;  /* a contact's port is listened on here */
-    bool elsewhere;     /* in another network namespace than the node's */
-    bool calling;       /* `call` is a connect that has no answer yet */
+    bool connected;    /* to a contact, at any time */
+    bool head_is_here; /* a contact's port is listened on here */
+    bool elsewhere;    /* in another network namespace than the node's */
+    bool calling;      /* `call` is a connect that has no answer yet */
     Socket call;
 } Launcher;
 
@@ -125,12 +125,12 @@ struct Process {
     /* The rest is read only for daemons and the processes of jobs. */
     Limit limits[LIMIT_COUNT];
     double pinned;
-    bool lifts_memlock;             /* CAP_IPC_LOCK in the initial user namespace */
-    Environment *environment;       /* NULL when unread */
+    bool lifts_memlock;       /* CAP_IPC_LOCK in the initial user namespace */
+    Environment *environment; /* NULL when unread */
     const LauncherKind *launcher_kind;
-    Launcher *launcher;             /* NULL unless it is one and its arguments were read */
-    CpuSet *cpus;                   /* the main thread's mask, or NULL */
-    GArray *threads;                /* Thread, or NULL */
+    Launcher *launcher; /* NULL unless it is one and its arguments were read */
+    CpuSet *cpus;       /* the main thread's mask, or NULL */
+    GArray *threads;    /* Thread, or NULL */
     Descriptors descriptors;
     TcpUse tcp;
 };

@@ -118,7 +118,8 @@ void errands_wait(Errands *errands)
 {
     g_mutex_lock(&errands->lock);
     gint64 now = g_get_monotonic_time(), deadline = now + ERRAND_DEADLINE * G_TIME_SPAN_SECOND;
-    for (guint64 ended = errands->ended; errands->awaited > 0 && now < deadline; now = g_get_monotonic_time()) {
+    for (guint64 ended = errands->ended; errands->awaited > 0 && now < deadline;
+         now = g_get_monotonic_time()) {
         if (errands->ended == ended && errands->queued.length > 0)
             add_worker(errands);
         ended = errands->ended;

@@ -161,7 +161,8 @@ json_t *answer_from_number(double number)
 {
     if (!isfinite(number))
         return isnan(number) ? json_null() : json_string("unlimited");
-    return number == floor(number) && fabs(number) < 1e15 ? json_integer((json_int_t)number) : json_real(number);
+    return number == floor(number) && fabs(number) < 1e15 ? json_integer((json_int_t)number)
+                                                          : json_real(number);
 }
 
 static bool is_left_out(const char *starts_with_pid, GHashTable *pids)
@@ -179,10 +180,11 @@ static void record_topics(Host *host, GHashTable *pids)
     const char *topic, *key;
     json_t *answers, *answer;
     void *next;
-    json_object_foreach (topics, topic, answers) {
-        json_object_foreach_safe (answers, next, key, answer)
-            if (g_str_has_prefix(topic, PROCESS_TOPIC) && is_left_out(key, pids))
-                json_object_del(answers, key);
+    json_object_foreach(topics, topic, answers)
+    {
+        json_object_foreach_safe(answers, next, key,
+                                 answer) if (g_str_has_prefix(topic, PROCESS_TOPIC) && is_left_out(key, pids))
+            json_object_del(answers, key);
         g_autofree char *text = json_dumps(answers, JSON_COMPACT);
         g_autoptr(GString) content = g_string_append_c(g_string_new(text), '\n');
         host_keep(host, content, "hpcvet/%s.json", topic);

@@ -66,7 +66,8 @@ static int take_route(const struct nlmsghdr *header, void *data)
     const struct nlattr *attribute;
     mnl_attr_for_each(attribute, header, sizeof *message)
     {
-        if (mnl_attr_get_type(attribute) == RTA_OIF && if_indextoname(mnl_attr_get_u32(attribute), route->interface))
+        if (mnl_attr_get_type(attribute) == RTA_OIF &&
+            if_indextoname(mnl_attr_get_u32(attribute), route->interface))
             text_make_printable(route->interface);
         if (mnl_attr_get_type(attribute) == RTA_GATEWAY) {
             Address gateway = address_from_bytes(message->rtm_family, mnl_attr_get_payload(attribute));
@@ -126,9 +127,9 @@ static Route read_main_table(Host *host, pid_t viewer, const Address *to)
 
 Route host_route(Host *host, pid_t viewer, const Address *to, const Address *from)
 {
-    g_autofree char *key = g_strconcat(address_text(to).text, from ? " from " : "",
-                                       from ? address_text(from).text : "",
-                                       viewer ? text_phrase(" for %d", viewer).text : "", NULL);
+    g_autofree char *key =
+        g_strconcat(address_text(to).text, from ? " from " : "", from ? address_text(from).text : "",
+                    viewer ? text_phrase(" for %d", viewer).text : "", NULL);
     g_autoptr(json_t) stored = host_recall(host, "routes", key);
     Route route = {0};
     if (stored) {

@@ -41,15 +41,14 @@ static void deliver(const Dump *dump, const Socket *socket)
 {
     if (!dump->visit(socket, dump->data) || !dump->used)
         return;
-    json_array_append_new(dump->used,
-                          json_pack("{ss ss si ss si sI sI so so so so}", "state", STATE_NAMES[socket->state],
-                                    "local", address_text(&socket->local).text, "local_port",
-                                    socket->local_port, "peer", address_text(&socket->peer).text, "peer_port",
-                                    socket->peer_port, "inode", (json_int_t)socket->inode, "retries",
-                                    (json_int_t)socket->retries, "queue", answer_from_number(socket->queue),
-                                    "backlog", answer_from_number(socket->backlog), "sent",
-                                    answer_from_number(socket->sent), "received",
-                                    answer_from_number(socket->received)));
+    json_array_append_new(
+        dump->used,
+        json_pack("{ss ss si ss si sI sI so so so so}", "state", STATE_NAMES[socket->state], "local",
+                  address_text(&socket->local).text, "local_port", socket->local_port, "peer",
+                  address_text(&socket->peer).text, "peer_port", socket->peer_port, "inode",
+                  (json_int_t)socket->inode, "retries", (json_int_t)socket->retries, "queue",
+                  answer_from_number(socket->queue), "backlog", answer_from_number(socket->backlog), "sent",
+                  answer_from_number(socket->sent), "received", answer_from_number(socket->received)));
 }
 
 static void replay(const Dump *dump, const json_t *rows)
@@ -118,7 +117,9 @@ static bool dump_family(Dump *dump, int family)
         struct nlmsghdr header;
         struct inet_diag_req_v2 body;
     } request = {
-        {.nlmsg_len = sizeof request, .nlmsg_type = SOCK_DIAG_BY_FAMILY, .nlmsg_flags = NLM_F_REQUEST | NLM_F_DUMP},
+        {.nlmsg_len = sizeof request,
+         .nlmsg_type = SOCK_DIAG_BY_FAMILY,
+         .nlmsg_flags = NLM_F_REQUEST | NLM_F_DUMP},
         {.sdiag_family = family,
          .sdiag_protocol = IPPROTO_TCP,
          .idiag_ext = dump->scope == DUMP_LISTENERS ? 0 : 1 << (INET_DIAG_INFO - 1),

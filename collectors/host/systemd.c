@@ -14,7 +14,8 @@ static bool add_number(sd_bus *bus, const char *path, const char *property, char
         guint32 narrow;
         guint64 wide;
     } value = {0};
-    if (sd_bus_get_property_trivial(bus, SYSTEMD, path, SYSTEMD ".Service", property, failure, type, &value) < 0)
+    if (sd_bus_get_property_trivial(bus, SYSTEMD, path, SYSTEMD ".Service", property, failure, type, &value) <
+        0)
         return false;
     double number = type == 'u' ? value.narrow : value.wide == G_MAXUINT64 ? INFINITY : (double)value.wide;
     return json_object_set_new(answer, property, answer_from_number(number)) == 0;
@@ -33,7 +34,8 @@ static bool describe_unit(sd_bus *bus, const char *unit, json_t *answer, sd_bus_
         return false;
     json_object_set_new(answer, "UnitFileState", json_string(state));
     for (LimitKind kind = 0; kind < LIMIT_COUNT; kind++)
-        if (!add_number(bus, path, text_phrase("Limit%s", LIMIT_NAMES[kind].resource).text, 't', answer, failure) ||
+        if (!add_number(bus, path, text_phrase("Limit%s", LIMIT_NAMES[kind].resource).text, 't', answer,
+                        failure) ||
             !add_number(bus, path, text_phrase("Limit%sSoft", LIMIT_NAMES[kind].resource).text, 't', answer,
                         failure))
             return false;
@@ -64,7 +66,8 @@ bool host_unit(Host *host, Daemon *daemon, pid_t *main_pid, GError **error)
 {
     g_autoptr(json_t) answer = host_ask(host, "units", daemon->unit, ask_unit, daemon->unit, error);
     daemon->unit_state = !answer ? UNIT_UNKNOWN : json_object_size(answer) ? UNIT_KNOWN : UNIT_ABSENT;
-    daemon->unit_enabled = g_strcmp0(json_string_value(json_object_get(answer, "UnitFileState")), "enabled") == 0;
+    daemon->unit_enabled =
+        g_strcmp0(json_string_value(json_object_get(answer, "UnitFileState")), "enabled") == 0;
     for (LimitKind kind = 0; kind < LIMIT_COUNT; kind++)
         daemon->configured[kind] = (Limit){
             answer_number(answer, text_phrase("Limit%sSoft", LIMIT_NAMES[kind].resource).text),

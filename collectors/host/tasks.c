@@ -105,7 +105,8 @@ static void numbers_from_answer(const json_t *answer, GArray *numbers)
 void host_threads(Host *host, pid_t pid, GArray *tids)
 {
     g_array_set_size(tids, 0);
-    g_autoptr(json_t) stored = host->root ? host_recall(host, "process-threads", process_key(pid).text) : NULL;
+    g_autoptr(json_t) stored =
+        host->root ? host_recall(host, "process-threads", process_key(pid).text) : NULL;
     if (stored) {
         numbers_from_answer(stored, tids);
         return;
@@ -151,7 +152,8 @@ bool host_affinity(Host *host, pid_t pid, pid_t tid, CpuSet *cpus)
 
 double host_thread_seconds(Host *host, pid_t pid, pid_t tid)
 {
-    g_autoptr(json_t) stored = host->root ? host_recall(host, "process-runtime", thread_key(pid, tid).text) : NULL;
+    g_autoptr(json_t) stored =
+        host->root ? host_recall(host, "process-runtime", thread_key(pid, tid).text) : NULL;
     if (stored)
         return json_number_value(stored);
     char path[64], text[96];
@@ -281,7 +283,8 @@ bool host_descriptors(Host *host, pid_t pid, bool walk, Descriptors *descriptors
         descriptors->nics = g_ptr_array_new_with_free_func(g_free);
         descriptors->sockets = g_array_new(FALSE, FALSE, sizeof(guint32));
     }
-    g_autoptr(json_t) stored = host->root ? host_recall(host, "process-descriptors", process_key(pid).text) : NULL;
+    g_autoptr(json_t) stored =
+        host->root ? host_recall(host, "process-descriptors", process_key(pid).text) : NULL;
     if (!(stored ? descriptors_from_answer(stored, descriptors) : read_descriptors(host, pid, descriptors))) {
         int reason = errno;
         descriptors_clear(descriptors);

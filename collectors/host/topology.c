@@ -60,7 +60,8 @@ static GArray *read_level(const json_t *rows)
     g_array_set_clear_func(domains, clear_domain);
     for (size_t i = 0; i < json_array_size(rows); i++) {
         const json_t *row = json_array_get(rows, i);
-        Domain domain = {json_integer_value(json_object_get(row, "number")) & G_MAXINT32, hwloc_bitmap_alloc()};
+        Domain domain = {json_integer_value(json_object_get(row, "number")) & G_MAXINT32,
+                         hwloc_bitmap_alloc()};
         cpus_parse(json_string_value(json_object_get(row, "cpus")), domain.cpus);
         g_array_append_val(domains, domain);
     }

@@ -1,0 +1,66 @@
+#include <locale.h>
+#include <string.h>
+
+#include "agent/options.h"
+#include "agent/terminal.h"
+#include "common/each.h"
+
+static const Command COMMANDS[] = {
+    {"serve", NULL, "Run the agent: sample the node, and serve metrics and a status page.",
+     "web.listen-address interval config root", false, run_serve},
+    {"check", NULL, "Look at the node once, and print each fault with its fix.",
+     "job scope fail-on brief json timeout config root", false, run_check},
+    {"jobs", "ID", "List the jobs, or show the CPUs and NICs of one job's ranks.",
+     "all json timeout config root", false, run_jobs},
+    {"explain", "CHECK", "List the checks, or say what one means and how to fix it.", "config root", false,
+     run_explain},
+    {"snapshot", "DIR", "Save what the checks use, to replay with --root DIR.", "job timeout config root",
+     true, run_snapshot},
+};
+#define COMMANDS_END (COMMANDS + G_N_ELEMENTS(COMMANDS))
+
+static GString *usage(void)
+{
+    GString *text = g_string_new("Usage: hpcvet COMMAND [OPTION...]\n\nFinds what makes MPI jobs die, hang "
+                                 "or crawl on this node.\n\n");
+    for (const Command *command = COMMANDS; command < COMMANDS_END; command++)
+        g_string_append_printf(text, "  %-9s %s\n", command->name, command->summary);
+    return g_string_append(
+        text, "\n\"hpcvet COMMAND --help\" lists a command's options; --version prints the version.\n");
+}
+
+static int run(const Command *command, char **words)
+{
+    Options options;
+    g_autoptr(GError) error = NULL;
+    int status = options_parse(&options, command, words, &error)
+                     ? command->run(&options)
+                     : complain("%s; see \"hpcvet %s --help\"", error->message, command->name);
+    options_clear(&options);
+    return status;
+}
+
+int main(int argc, char **argv)
+{
+    /* Only for GLib's own messages; numbers keep the C locale. */
+    if (argc < 2 || !g_str_equal(argv[1], "serve"))
+        setlocale(LC_CTYPE, "");
+    g_autoptr(GString) help = usage();
+    if (argc < 2) {
+        g_printerr("%s", help->str);
+        return EXIT_CANNOT_RUN;
+    }
+    if (g_str_equal(argv[1], "--version"))
+        return print_all(g_string_assign(help, "hpcvet " HPCVET_VERSION "\n"), 0);
+    if (g_strv_contains((const char *const[]){"--help", "-h", "help", NULL}, argv[1]))
+        return print_all(help, 0);
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    for (const Command *command = COMMANDS; command < COMMANDS_END; command++) {
+        if (g_str_equal(argv[1], command->name))
+            return run(command, argv + 1);
+        g_ptr_array_add(names, (char *)command->name);
+    }
+    if (*argv[1] == '-')
+        return complain("a command comes before any option, as in \"hpcvet check %s\"", argv[1]);
+    return complain("there is no command \"%s\"; the nearest is %s", argv[1], text_nearest(argv[1], names));
+}

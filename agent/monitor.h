@@ -1,0 +1,37 @@
+/* What the agent does at each sample and probe: collect, judge, log and publish. */
+#pragma once
+
+#include "agent/tracker.h"
+#include "collectors/collector.h"
+#include "exporter/metrics.h"
+#include "exporter/web.h"
+
+typedef struct {
+    Host *host;
+    Config *config;
+    Web *web;
+    Collector *collector;
+    History *history;
+    Tracker *tracker;
+    AgentState state;
+    const Facts *facts; /* NULL before the first sample */
+    bool unpublished;   /* a probe raised a finding */
+    bool unsaved, save_failed;
+    GHashTable *job_lines;
+    guint logged_failures[SOURCE_COUNT]; /* a hash of the reason */
+} Monitor;
+
+/* `host`, `config` and `web` must be set. */
+void monitor_start(Monitor *monitor);
+
+/* Takes over `config`. */
+void monitor_configure(Monitor *monitor, Config *config);
+
+void monitor_sample(Monitor *monitor);
+void monitor_probe(Monitor *monitor);
+
+/* False if the HTTP process is gone. */
+bool monitor_publish(Monitor *monitor);
+
+/* False if a read is stuck, and nothing could be freed. */
+bool monitor_stop(Monitor *monitor);

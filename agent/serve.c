@@ -1,0 +1,246 @@
+/* hpcvet serve: start-up, and the event loop. */
+#include <malloc.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/stat.h>
+#include <systemd/sd-daemon.h>
+#include <systemd/sd-event.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "agent/journal.h"
+#include "agent/monitor.h"
+#include "agent/options.h"
+#include "agent/pacing.h"
+#include "agent/privileges.h"
+#include "agent/terminal.h"
+
+#define PUBLISH_GAP 1.0 /* seconds between pages that probes cause */
+#define TRIM_PERIOD 16  /* samples */
+
+typedef struct {
+    const Options *options;
+    Monitor monitor;
+    sd_event *loop;
+    sd_event_source *sample_timer, *probe_timer, *publish_timer, *step_events;
+    double sample_due, published_at;
+    Pacing pacing;
+} Agent;
+
+static double seconds_on(clockid_t clock)
+{
+    struct timespec time;
+    clock_gettime(clock, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+}
+
+static double now(void)
+{
+    return seconds_on(CLOCK_MONOTONIC);
+}
+
+static void arm(sd_event_source *timer, double at)
+{
+    sd_event_source_set_time(timer, (uint64_t)(at * G_USEC_PER_SEC));
+    sd_event_source_set_enabled(timer, SD_EVENT_ONESHOT);
+}
+
+static int lose_http_process(Agent *agent)
+{
+    log_message(LOG_ERR, "the HTTP process has ended or is stuck; stopping");
+    return sd_event_exit(agent->loop, EXIT_FAILURE);
+}
+
+static int on_publish(G_GNUC_UNUSED sd_event_source *timer, G_GNUC_UNUSED uint64_t time, void *data)
+{
+    Agent *agent = data;
+    agent->published_at = now();
+    sd_event_source_set_enabled(agent->publish_timer, SD_EVENT_OFF);
+    return monitor_publish(&agent->monitor) ? 0 : lose_http_process(agent);
+}
+
+static int on_sample(sd_event_source *timer, uint64_t time, void *data)
+{
+    Agent *agent = data;
+    bool first = !agent->monitor.facts;
+    monitor_sample(&agent->monitor);
+    on_publish(timer, time, agent);
+    if (first && agent->step_events)
+        sd_event_source_set_enabled(agent->step_events, SD_EVENT_ONESHOT);
+    if (fmod(agent->monitor.state.samples, TRIM_PERIOD) == 1)
+        malloc_trim(0);
+    double interval = agent->monitor.config->interval;
+    agent->sample_due =
+        agent->sample_due + interval > now() ? agent->sample_due + interval : now() + interval;
+    arm(timer, agent->sample_due);
+    return 0;
+}
+
+static int on_step(G_GNUC_UNUSED sd_event_source *source, G_GNUC_UNUSED int fd, G_GNUC_UNUSED uint32_t events,
+                   void *data)
+{
+    Agent *agent = data;
+    arm(agent->probe_timer, now() + pacing_first_wait(&agent->pacing, now()));
+    return 0;
+}
+
+static int on_probe(sd_event_source *timer, G_GNUC_UNUSED uint64_t time, void *data)
+{
+    Agent *agent = data;
+    Monitor *monitor = &agent->monitor;
+    double before = seconds_on(CLOCK_PROCESS_CPUTIME_ID);
+    monitor_probe(monitor);
+    if (monitor->facts->step_started)
+        agent->pacing.step_at = now();
+    if (monitor->unpublished)
+        arm(agent->publish_timer, agent->published_at + PUBLISH_GAP);
+    double wait = pacing_next_wait(&agent->pacing, now(), seconds_on(CLOCK_PROCESS_CPUTIME_ID) - before,
+                                   monitor->facts->steps_starting, monitor->config->settle_time);
+    if (isfinite(wait))
+        arm(timer, now() + wait);
+    /* While probes come quickly anyway, a wake-up for each step would gain nothing. */
+    if (wait > PROBE_GAP)
+        sd_event_source_set_enabled(agent->step_events, SD_EVENT_ONESHOT);
+    return 0;
+}
+
+static WebSettings web_settings(const Config *config)
+{
+    return (WebSettings){config->tls_cert_file, config->tls_key_file, config->tls_client_ca_file,
+                         config->basic_auth_file, .stale_after = 4 * config->interval + 30};
+}
+
+static void reload(Agent *agent)
+{
+    Monitor *monitor = &agent->monitor;
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Config) config = options_read_config(agent->options, monitor->host, &error);
+    if (config) {
+        WebSettings settings = web_settings(config);
+        web_reload(monitor->web, &settings, &error);
+    }
+    monitor->state.reload_failed = error;
+    if (error || !config) {
+        log_message(LOG_ERR, "keeping the old settings: %s", error ? error->message : "");
+        return;
+    }
+    log_message(LOG_INFO, "settings reloaded%s",
+                g_str_equal(config->listen, monitor->config->listen)
+                    ? ""
+                    : "; the new listen address takes a restart");
+    monitor_configure(monitor, g_steal_pointer(&config));
+}
+
+static int on_signal(G_GNUC_UNUSED sd_event_source *source, const struct signalfd_siginfo *signal, void *data)
+{
+    Agent *agent = data;
+    if (signal->ssi_signo != SIGHUP)
+        return sd_event_exit(agent->loop, EXIT_SUCCESS);
+    reload(agent);
+    arm(agent->sample_timer, agent->sample_due = now());
+    return 0;
+}
+
+static int on_hang_up(G_GNUC_UNUSED sd_event_source *source, G_GNUC_UNUSED int fd,
+                      G_GNUC_UNUSED uint32_t events, void *agent)
+{
+    return lose_http_process(agent);
+}
+
+static bool add_timer(Agent *agent, sd_event_source **timer, sd_event_time_handler_t handler)
+{
+    enum { ACCURACY = 1000 }; /* microseconds */
+    return sd_event_add_time(agent->loop, timer, CLOCK_MONOTONIC, 0, ACCURACY, handler, agent) >= 0 &&
+           sd_event_source_set_enabled(*timer, SD_EVENT_OFF) >= 0;
+}
+
+static const int SIGNALS[] = {SIGTERM, SIGINT, SIGHUP};
+
+static bool build_loop(Agent *agent)
+{
+    int steps = collector_step_events(agent->monitor.collector);
+    bool built = sd_event_new(&agent->loop) >= 0 && add_timer(agent, &agent->sample_timer, on_sample) &&
+                 add_timer(agent, &agent->probe_timer, on_probe) &&
+                 add_timer(agent, &agent->publish_timer, on_publish) &&
+                 sd_event_add_io(agent->loop, NULL, web_channel(agent->monitor.web), EPOLLRDHUP, on_hang_up,
+                                 agent) >= 0 &&
+                 sd_event_set_watchdog(agent->loop, 1) >= 0;
+    for (size_t i = 0; built && i < G_N_ELEMENTS(SIGNALS); i++)
+        built = sd_event_add_signal(agent->loop, NULL, SIGNALS[i], on_signal, agent) >= 0;
+    return built && (steps < 0 || (sd_event_add_io(agent->loop, &agent->step_events, steps, EPOLLIN, on_step,
+                                                   agent) >= 0 &&
+                                   sd_event_source_set_enabled(agent->step_events, SD_EVENT_OFF) >= 0));
+}
+
+static int run_loop(Agent *agent)
+{
+    int status;
+    if (build_loop(agent)) {
+        arm(agent->sample_timer, agent->sample_due = now());
+        sd_notify(0, "READY=1");
+        status = sd_event_loop(agent->loop);
+        sd_notify(0, "STOPPING=1");
+    } else {
+        status = complain("cannot set up the event loop; the limit on open files may be too low");
+    }
+    sd_event_source *sources[] = {agent->sample_timer, agent->probe_timer, agent->publish_timer,
+                                  agent->step_events};
+    for (size_t i = 0; i < G_N_ELEMENTS(sources); i++)
+        sd_event_source_unref(sources[i]);
+    sd_event_unref(agent->loop);
+    return status < 0 ? EXIT_FAILURE : status;
+}
+
+static void announce(const Monitor *monitor, bool capable)
+{
+    const char *url = web_url(monitor->web);
+    bool local = strstr(url, "//127.") || strstr(url, "//[::1]");
+    log_message(LOG_INFO, "version " HPCVET_VERSION " serves %s/metrics%s", url,
+                local ? " to this node only; to open it to Prometheus, set listen = :10093 in [web], or pass "
+                        "--web.listen-address :10093"
+                      : "");
+    if (!capable && host_is_live(monitor->host))
+        log_message(LOG_WARNING,
+                    "without root, or CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH, the ranks, NICs and sockets of "
+                    "other users' jobs cannot be seen");
+}
+
+static void block_signals(void)
+{
+    sigset_t blocked;
+    sigemptyset(&blocked);
+    for (size_t i = 0; i < G_N_ELEMENTS(SIGNALS); i++)
+        sigaddset(&blocked, SIGNALS[i]);
+    sigprocmask(SIG_BLOCK, &blocked, NULL);
+    signal(SIGPIPE, SIG_IGN);
+}
+
+int run_serve(const Options *options)
+{
+    mallopt(M_ARENA_MAX, 1);
+    umask(0022); /* any user's `check` reads the history */
+    block_signals();
+    g_autoptr(GError) error = NULL;
+    Agent agent = {options};
+    Monitor *monitor = &agent.monitor;
+    if ((monitor->host = host_open(options->root, &error)) &&
+        (monitor->config = options_read_config(options, monitor->host, &error))) {
+        WebSettings settings = web_settings(monitor->config);
+        privileges_prepare(options->root ? NULL : monitor->config->state_dir);
+        monitor->web = web_start(monitor->config->listen, &settings, confine_http_process, &error);
+    }
+    int status = monitor->web ? 0 : complain("%s", error->message);
+    if (monitor->web) {
+        announce(monitor, confine_collector());
+        monitor_start(monitor);
+        status = run_loop(&agent);
+        web_stop(monitor->web);
+        if (!monitor_stop(monitor))
+            _exit(status);
+    }
+    config_free(monitor->config);
+    host_close(monitor->host);
+    return status;
+}

@@ -1,0 +1,8 @@
+#pragma once
+
+#include "checks/finding.h"
+#include "exporter/series.h"
+
+/* At most `max_jobs` job ids get series: those that run, then ended ones whose findings are still held. */
+void add_jobs_and_findings(Series *series, const Facts *facts, const GPtrArray *findings,
+                           const Config *config);

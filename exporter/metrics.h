@@ -1,0 +1,19 @@
+/* The node's facts and findings as Prometheus text. */
+#pragma once
+
+#include "checks/checks.h"
+
+/* What the agent knows of its own work. Times are seconds since the epoch. */
+typedef struct {
+    double samples, sampled_at, sample_duration;
+    double last_success[SOURCE_COUNT]; /* 0 if there was none */
+    bool reload_failed;
+    double raised[CHECK_COUNT][SEVERITY_COUNT];
+} AgentState;
+
+/* The first thing that a source failed to read, or NULL. What a tree merely lacks is no failure. */
+const Unknown *source_failure(const Facts *facts, Source source);
+
+/* Appends the page. `findings` holds Finding, worst first. */
+void metrics_render(GString *out, const Facts *facts, const GPtrArray *findings, const AgentState *agent,
+                    const Config *config);
