@@ -124,3 +124,20 @@ hpcvet_dep = declare_dependency(
 )
 
 hpcvet = executable('hpcvet', 'agent/main.c', dependencies: hpcvet_dep, install: true)
+
+reference = executable('reference-writer', 'tools/reference.c', dependencies: hpcvet_dep, build_by_default: get_option('tests'))
+run_target('reference', command: [reference, 'write', meson.project_source_root()])
+test('the manual agrees with the tables', reference, args: ['check', meson.project_source_root()])
+
+custom_target('hpcvet.1',
+  input: 'man/hpcvet.1.scd',
+  output: 'hpcvet.1',
+  command: ['sh', '-c', '"$0" <"$1"', find_program('scdoc'), '@INPUT@'],
+  capture: true,
+  install: true,
+  install_dir: get_option('mandir') / 'man1',
+)
+install_data('packaging/completion/hpcvet.bash',
+  rename: 'hpcvet',
+  install_dir: get_option('datadir') / 'bash-completion/completions',
+)

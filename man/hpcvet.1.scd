@@ -1,0 +1,125 @@
+hpcvet(1)
+
+# NAME
+
+hpcvet - find what makes MPI jobs die, hang or crawl on a compute node
+
+# SYNOPSIS
+
+*hpcvet serve* [*--web.listen-address* _ADDR_] [*--interval* _TIME_]
+
+*hpcvet check* [*--job* [_ID_]] [*--scope* node|job] [*--fail-on* critical] [*--brief*|*--json*]
+
+*hpcvet jobs* [_ID_] [*--all*] [*--json*]
+
+*hpcvet explain* [_CHECK_]
+
+*hpcvet snapshot* [*--job* _ID_] _DIR_
+
+# DESCRIPTION
+
+hpcvet reads the real limits of the scheduler's daemon and of each job, the
+kernel's network settings, the state of the NIC ports, and where each job's
+ranks run and which NICs they hold. It names each fault with its evidence and
+its fix. It changes nothing on the node.
+
+# COMMANDS
+
+*serve*
+	Run the agent. It samples the node at each interval, and serves /metrics for
+	Prometheus, a status page at /, and /-/healthy. SIGHUP reloads the settings.
+
+*check*
+	Look at the node once, and print the findings, worst first.
+
+*jobs*
+	List the jobs. With an _ID_, or inside a job, draw the CPUs of each rank and
+	the NICs that it holds.
+
+*explain*
+	List the checks, or say when one fires, when it stays quiet and how to fix it.
+
+*snapshot*
+	Save what the checks use in the new folder _DIR_, to replay with *--root*.
+
+# OPTIONS
+
+*--config* _FILE_
+	Read the settings from _FILE_ and from conf.d beside it.
+
+*--root* _DIR_
+	Take every fact from a snapshot or a copied tree, and none from this machine.
+
+*--web.listen-address* _ADDR_
+	Listen here. The default is 127.0.0.1:10093; :10093 is every address.
+
+*--interval* _TIME_
+	Time between samples. The default is 15s.
+
+*--job* _ID_
+	Leave out the other jobs. Inside a job, *check* needs no _ID_.
+
+*--scope* node|job
+	Show only the node's findings, or only those of jobs.
+
+*--fail-on* critical
+	Exit 2 for a critical finding and 0 otherwise, for health checks and prologs.
+
+*--brief*
+	Print one line for each check, with its verdict.
+
+*--all*
+	List every job, also from inside one.
+
+*--json*
+	Print JSON.
+
+*--timeout* _TIME_
+	Give up after this long. The default is 10s.
+
+*--help*, *--version*
+	Print the options, or the version.
+
+# EXIT STATUS
+
+*0*
+	No finding above info.
+
+*1*
+	The worst finding is a warning.
+
+*2*
+	There is a critical finding.
+
+*3*
+	The command could not run, or a read timed out and nothing worse was found.
+
+# ENVIRONMENT
+
+*NO_COLOR*
+	Turns colour off. It is used only on a terminal.
+
+# FILES
+
+_/etc/hpcvet/hpcvet.conf_, _/etc/hpcvet/conf.d/\*.conf_
+	Settings. None is needed.
+
+_/run/hpcvet/history.json_
+	What the agent remembers of the node since boot. *check* reads it.
+
+_/usr/share/doc/hpcvet/_
+	The manual.
+
+# EXAMPLES
+
+Check job 4242 on all of its nodes:
+
+```
+srun --overlap --jobid 4242 --ntasks-per-node=1 hpcvet check --job
+```
+
+Read what the agent logged about it:
+
+```
+journalctl HPCVET_JOB_ID=4242
+```
