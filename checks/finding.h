@@ -54,7 +54,7 @@ typedef struct {
     pid_t witness; /* a finding that is not firm becomes so if this process ends first; 0 for never */
 } Finding;
 
-void finding_free(gpointer finding);
+void finding_free(gpointer data);
 
 /* Orders a GPtrArray of findings: the worst first, then the node's before those of jobs. */
 int finding_compare(gconstpointer left, gconstpointer right);

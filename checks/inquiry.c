@@ -11,7 +11,7 @@ const char *const SEVERITY_NAMES[] = {"info", "warning", "critical"};
 #define FORMAT_TEXT(text, format)                                                                            \
     va_list arguments;                                                                                       \
     va_start(arguments, format);                                                                             \
-    g_autofree char *text = text_make_printable(g_strdup_vprintf(format, arguments));                        \
+    g_autofree char *(text) = text_make_printable(g_strdup_vprintf(format, arguments));                      \
     va_end(arguments)
 
 void finding_free(gpointer data)

@@ -60,7 +60,7 @@ static void rank_layout_mismatch(Inquiry *inquiry, const Job *job)
     EACH(const Launch, launch, job->launches) {
         const Process *head = head_of(launch);
         double asked = head ? slots_asked(inquiry->facts, launch, head->launcher) : NAN;
-        bool remapped = islessgreater(asked, launch->local_size);
+        bool remapped = head && islessgreater(asked, launch->local_size);
         if (!(remapped || launch->ranks->len > launch->local_size) || !is_settled(inquiry, launch))
             continue;
         Finding *finding =
@@ -82,7 +82,7 @@ static void note_leftover(Inquiry *inquiry, Finding **finding, const char *job_i
 {
     const Memory *memory = g_hash_table_lookup(inquiry->history->jobs, job_id);
     double gone = memory ? inquiry->facts->now - memory->gone_since : NAN;
-    if (!(gone > inquiry->config->leftover_time) || process->uid != memory->owner)
+    if (!memory || !(gone > inquiry->config->leftover_time) || process->uid != memory->owner)
         return;
     if (!*finding) {
         *finding = raise_finding(inquiry, SEVERITY_WARNING, "",

@@ -6,8 +6,8 @@
 /* The variable with which a rank turns RDMA off, or VAR_NONE. */
 Variable rdma_disabled_by(const Rank *rank);
 
-/* The same for any rank of the launch, which `rank` gets if it is not NULL. */
-Variable launch_disables_rdma(const Launch *launch, const Rank **rank);
+/* The same for any rank of the launch, which `found` gets if it is not NULL. */
+Variable launch_disables_rdma(const Launch *launch, const Rank **found);
 
 bool launch_holds_nic(const Launch *launch);
 

@@ -115,7 +115,7 @@ void forget_details(Tracked *tracked);
 
 void collect_jobs(Collector *collector);
 void collect_user_names(Collector *collector);
-void tracked_job_free(gpointer job);
+void tracked_job_free(gpointer data);
 void assign_membership(Collector *collector);
 
 /* Reads environments and arguments that membership or ranks need. Returns whether it read any. */
@@ -126,7 +126,7 @@ void forget_ranks(Job *job);
 void collect_details(Collector *collector, TrackedJob *job);
 void collect_limits(Collector *collector, Tracked *tracked);
 void describe_ranks(const Facts *facts, TrackedJob *job);
-void collect_job_cgroups(Collector *collector, TrackedJob *job);
+void collect_job_cgroups(Collector *collector, TrackedJob *tracked);
 void collect_connections(Collector *collector);
 void collect_addresses(Collector *collector);
 
