@@ -2,10 +2,22 @@
 
 #include <string.h>
 
+static bool is_plain(char character)
+{
+    return character >= ' ' && character <= '~' && character != '&' && character != '<' && character != '>' &&
+           character != '"' && character != '\'';
+}
+
 /* g_markup_printf_escaped costs several times as much, and trusts its arguments to be UTF-8. */
 static void append_escaped(GString *out, const char *text)
 {
-    g_autofree char *valid = g_utf8_make_valid(text, -1);
+    gssize plain = 0;
+    while (is_plain(text[plain]))
+        plain++;
+    g_string_append_len(out, text, plain);
+    if (!text[plain])
+        return;
+    g_autofree char *valid = g_utf8_make_valid(text + plain, -1);
     g_autofree char *escaped = g_markup_escape_text(valid, -1);
     g_string_append(out, escaped);
 }

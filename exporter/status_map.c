@@ -176,14 +176,25 @@ static void render_picture(GString *out, const Facts *facts, unsigned job_count)
                          "<span>A column is a core, and a row a hardware thread.</span></small></p>");
 }
 
+/* A job that started since the last sample has no masks yet. */
+static Phrase binding_text(const Job *job, CpuSet *scratch)
+{
+    job_bound_cpus(job, scratch);
+    if (!hwloc_bitmap_iszero(scratch))
+        return cpus_text(scratch);
+    bool known = job->ranks_known;
+    EACH(const Rank, rank, job->ranks)
+        known &= rank->cpus != NULL;
+    return text_phrase("%s", !known ? "unknown" : job->ranks->len ? "not bound" : "");
+}
+
 static void render_job(GString *out, const Facts *facts, const Job *job, unsigned colour, CpuSet *scratch)
 {
     job_allowed_cpus(job, scratch);
     status_html(out, "<tr><td class=\"key\"><i class=\"j%u\"></i> %s<td>%s<td>%s", colour, job->id,
                 text_count(job->ranks_known ? (double)job->ranks->len : NAN).text,
                 hwloc_bitmap_iszero(scratch) ? "unknown" : cpus_text(scratch).text);
-    job_bound_cpus(job, scratch);
-    status_html(out, "<td>%s<td>%s<td>", cpus_text(scratch).text,
+    status_html(out, "<td>%s<td>%s<td>", binding_text(job, scratch).text,
                 text_size(job_lowest_limit(job, LIMIT_MEMLOCK)).text);
     EACH(const Device, device, facts->devices) {
         unsigned by_locality[LOCALITY_COUNT] = {0};

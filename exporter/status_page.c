@@ -17,14 +17,15 @@ static const char HEAD[] =
     "body{font:15px/1.45 system-ui,sans-serif;background:var(--bg);color:var(--ink);max-width:72em;"
     "margin:1.5em auto;padding:0 1em}"
     "h1,h3{margin:0}h2{font-size:1.15em;margin:1.6em 0 .5em}h3{font-size:1em}p{margin:.4em 0}"
-    "h1,h3,p,li,pre{overflow-wrap:anywhere}a{color:var(--info)}small,th{color:var(--dim)}"
+    "code,pre{font:.9em/1.5 ui-monospace,monospace}code{background:var(--free);padding:0 .25em}"
+    "h1,h3,p,li{overflow-wrap:anywhere}a{color:var(--info)}small,th{color:var(--dim)}"
     "section{overflow-x:auto}table{border-collapse:collapse}"
     "th,td{text-align:left;vertical-align:top;white-space:nowrap;padding:.3em 1.6em .3em 0;"
     "border-bottom:1px solid var(--line)}"
     ".critical{--tone:var(--critical)}.warning{--tone:var(--warning)}.info{--tone:var(--info)}"
     ".active{--tone:var(--good)}td,article b{color:var(--tone,inherit)}"
     "article{background:var(--box);border-left:4px solid var(--tone);padding:.6em 1em;margin:.6em 0}"
-    "pre{background:var(--bg);border:1px solid var(--line);padding:.5em;margin:.4em 0;white-space:pre-wrap}"
+    "pre{background:var(--bg);border:1px solid var(--line);padding:.5em;margin:.4em 0;overflow-x:auto}"
     ".sockets{display:flex;flex-wrap:wrap;gap:.8em}"
     ".socket{flex:1 1 24em;background:var(--box);border:1px solid var(--line);border-radius:6px;"
     "padding:.6em .8em}.numa{margin-top:.4em}"
@@ -51,9 +52,19 @@ static void render_heading(GString *out, const Identity *node, const Config *con
     g_string_append_len(out, HEAD, sizeof HEAD - 1);
     status_html(out,
                 "<title>%s - hpcvet</title><h1>%s</h1><p><small>%s &middot; Linux %s &middot; %s<br>"
-                "Sampled by hpcvet at %s, and every %s &middot; <a href=\"/metrics\">Metrics</a></small></p>",
+                "As of %s; hpcvet samples every %s &middot; <a href=\"/metrics\">Metrics</a></small></p>",
                 node->hostname, node->hostname, node->os, node->kernel, node->class, when,
                 text_duration(config->interval).text);
+}
+
+/* Text between backquotes is code. */
+static void render_paragraph(GString *out, const char *text)
+{
+    g_auto(GStrv) parts = g_strsplit(text, "`", -1);
+    status_html(out, "<p>");
+    for (unsigned index = 0; parts[index]; index++)
+        status_html(out, index % 2 ? "<code>%s</code>" : "%s", parts[index]);
+    status_html(out, "</p>");
 }
 
 /* Lines that start with two spaces are there to be pasted. */
@@ -69,7 +80,7 @@ static void render_fix(GString *out, const char *fix)
         if (pasted)
             status_html(out, "%s\n", *line + 2);
         else
-            status_html(out, "<p>%s</p>", *line);
+            render_paragraph(out, *line);
     }
     if (in_block)
         g_string_append(out, "</pre>");
@@ -78,7 +89,7 @@ static void render_fix(GString *out, const char *fix)
 static bool same_job_fault(const Finding *left, const Finding *right)
 {
     return *left->job_id && *right->job_id && left->check == right->check &&
-           left->severity == right->severity;
+           left->severity == right->severity && strcmp(left->cause, right->cause) == 0;
 }
 
 /* Lists the jobs that have the same fault as findings[first], and marks their findings as shown. */
@@ -117,14 +128,22 @@ static void render_findings(GString *out, const GPtrArray *findings, const Confi
         bool is_private = *finding->job_id || check->private_text;
         status_html(out, "<article class=\"%s\"><h3><b>%s</b> %s</h3><small>%s", severity, severity,
                     is_private ? check->title : finding->summary, check->id);
+        if (is_private && *finding->cause) /* the fixed text goes by it */
+            status_html(out, " &middot; cause: %s", finding->cause);
         if (*finding->job_id)
             render_jobs_alike(out, findings, index, shown, config->max_jobs);
         status_html(out, "</small>");
         render_fix(out, is_private ? check->fix : finding->fix->str);
         status_html(out, "</article>");
     }
-    status_html(out, "<p><small>%s</small></p></section>",
-                findings->len ? "Run \"hpcvet check\" on the node for the evidence." : "None.");
+    if (findings->len == 0)
+        status_html(out, "<p>None.</p></section>");
+    else
+        status_html(
+            out,
+            "<p><small>A finding stays here for %s after it ends. The evidence is in \"hpcvet check\" "
+            "and the journal.</small></p></section>",
+            text_duration(config->hold).text);
 }
 
 static void render_unknowns(GString *out, const GArray *unknowns)
