@@ -24,17 +24,40 @@ groups:
               )
           )
 
+      # Ports whose port-down only means that no subnet manager has set them up. A link that comes back
+      # after a real outage passes through INIT too, and keeps its alert unless it stays there.
+      - record: instance:hpcvet_port:unmanaged
+        expr: |
+          group by (instance, subject) (hpcvet_finding{check="port-no-subnet-manager"})
+          unless on (instance, subject) (
+              instance:hpcvet_finding:root_cause{check="port-down"}
+            and
+              instance:hpcvet_finding:root_cause{check="port-down"} offset 1m
+            unless on (instance, subject)
+              label_join(hpcvet_port_state == 2 and changes(hpcvet_port_state[2m]) == 0,
+                         "subject", ":", "device", "port")
+          )
+
       # Findings above info, less those that only follow from another finding on the same node.
       - record: instance:hpcvet_finding:root_cause
         expr: |
           group by (instance, check, finding_severity, job_id, subject, cause) (
             label_replace(
-              hpcvet_finding{severity!="info"} == 1
+              (
+                  # It takes the place of a critical port-down, so it must page as that would.
+                  label_replace(hpcvet_finding{check="port-no-subnet-manager"}, "severity", "critical", "", "")
+                  and on (instance, subject) hpcvet_finding{check="port-down", severity="critical"}
+                or ignoring (severity)
+                  hpcvet_finding{severity!="info"} == 1
+              )
+              unless (hpcvet_finding{check="port-down"} and on (instance, subject) instance:hpcvet_port:unmanaged)
+              unless ignoring (severity) (hpcvet_finding{check="port-no-subnet-manager"}
+                                          unless on (instance, subject) instance:hpcvet_port:unmanaged)
               unless (hpcvet_finding{check="job-memlock-low", cause="daemon"}
                       and on (instance) hpcvet_finding{check="daemon-memlock-low"})
               unless (hpcvet_finding{check="daemon-limit-pending"}
                       and on (instance, subject) hpcvet_finding{check="daemon-memlock-low"})
-              unless (hpcvet_finding{check=~"port-(errors|flapping|rate-low|no-subnet-manager)"}
+              unless (hpcvet_finding{check=~"port-(errors|flapping|rate-low)"}
                       and on (instance, subject) hpcvet_finding{check="port-down", severity="critical"})
               unless (hpcvet_finding{check=~"job-device-unusable|job-tcp-fallback"}
                       and on (instance) hpcvet_finding{check=~"port-down|port-no-subnet-manager|rdma-driver-missing",

@@ -135,6 +135,59 @@ tests:
       - {eval_time: 5m, alertname: HpcvetNodeFinding}
       - {eval_time: 5m, alertname: HpcvetJobFinding}
 
+  - name: a lost subnet manager is one page and not a port that is down, also on a node with another rail
+    interval: 1m
+    input_series:
+      - {series: 'hpcvet_node_info{instance="n1", class="c1"}', values: 1x10}
+      - {series: 'hpcvet_port_state{instance="n1", device="mlx5_0", port="1"}', values: 2x5 4x4}
+      - series: 'hpcvet_finding{instance="n1", check="port-down", severity="critical", subject="mlx5_0:1", cause="down"}'
+        values: 1x10
+      - series: 'hpcvet_finding{instance="n1", check="port-no-subnet-manager", severity="critical", subject="mlx5_0:1"}'
+        values: 1x10
+      - {series: 'hpcvet_node_info{instance="n2", class="c1"}', values: 1x10}
+      - series: 'hpcvet_finding{instance="n2", check="port-down", severity="critical", subject="mlx5_0:1", cause="down"}'
+        values: 1x10
+      - series: 'hpcvet_finding{instance="n2", check="port-no-subnet-manager", severity="warning", subject="mlx5_0:1"}'
+        values: 1x10
+      - {series: 'hpcvet_node_info{instance="spare", class="c1"}', values: 1x10}
+      - series: 'hpcvet_finding{instance="spare", check="port-no-subnet-manager", severity="warning", subject="mlx5_1:1"}'
+        values: 1x10
+    promql_expr_test:
+      - expr: count by (alertname, check, instance, finding_severity) (max_over_time(ALERTS{alertstate="firing"}[1h]))
+        eval_time: 10m
+        exp_samples:
+          - {labels: '{alertname="HpcvetNodesCritical", check="port-no-subnet-manager"}', value: 1}
+          - labels: '{alertname="HpcvetNodeFinding", check="port-no-subnet-manager", instance="n1", finding_severity="critical"}'
+            value: 1
+          - labels: '{alertname="HpcvetNodeFinding", check="port-no-subnet-manager", instance="n2", finding_severity="critical"}'
+            value: 1
+          - labels: '{alertname="HpcvetNodeFinding", check="port-no-subnet-manager", instance="spare", finding_severity="warning"}'
+            value: 1
+
+  - name: a mended link that passes through INIT raises nothing new, but one that stays there does
+    interval: 1m
+    input_series:
+      - {series: 'hpcvet_node_info{instance="mended", class="c1"}', values: 1x10}
+      - {series: 'hpcvet_port_state{instance="mended", device="mlx5_0", port="1"}', values: 1x4 2 4x4}
+      - series: 'hpcvet_finding{instance="mended", check="port-down", severity="critical", subject="mlx5_0:1"}'
+        values: 1x10
+      - series: 'hpcvet_finding{instance="mended", check="port-no-subnet-manager", severity="critical", subject="mlx5_0:1"}'
+        values: _x5 1x5
+      - {series: 'hpcvet_node_info{instance="stays", class="c2"}', values: 1x10}
+      - {series: 'hpcvet_port_state{instance="stays", device="mlx5_0", port="1"}', values: 1x4 2x5}
+      - series: 'hpcvet_finding{instance="stays", check="port-down", severity="critical", subject="mlx5_0:1"}'
+        values: 1x10
+      - series: 'hpcvet_finding{instance="stays", check="port-no-subnet-manager", severity="critical", subject="mlx5_0:1"}'
+        values: _x5 1x5
+    promql_expr_test:
+      - expr: count by (check, node_group) (ALERTS{alertname="HpcvetNodesCritical", alertstate="firing"})
+        eval_time: 10m
+        exp_samples:
+          - {labels: '{check="port-down", node_group="c1"}', value: 1}
+          - {labels: '{check="port-no-subnet-manager", node_group="c2"}', value: 1}
+      - expr: count_over_time(ALERTS{check="port-no-subnet-manager", node_group="c1"}[1h])
+        eval_time: 10m
+
   - name: other findings are tickets, but not info, an uncabled port or an ignored node
     interval: 1m
     input_series:
