@@ -9,6 +9,7 @@
 #include "common/error.h"
 #include "common/text.h"
 #include "config/settings.h"
+#include "config/values.h"
 
 #define FILE_SIZE_MAX (1 << 20)
 #define LINE_LENGTH_MAX 196 /* inih's line buffer is fixed when the library is built */
@@ -47,6 +48,12 @@ static char *next_line(char *buffer, int size, void *data)
                    reading->name, reading->line, LINE_LENGTH_MAX);
         return NULL;
     }
+    const char *close = *line == '[' ? strchr(line, ']') : NULL;
+    if (close && close[1] && !strchr("#;", close[1])) { /* inih would drop the rest without a word */
+        (void)FAIL(&reading->error, "%s:%d: a [section] needs a line to itself", reading->name,
+                   reading->line);
+        return NULL;
+    }
     return buffer;
 }
 
@@ -56,13 +63,15 @@ static bool match_hosts(Reading *reading, const char *key, const char *value, GE
         return FAIL(error, "there is no such key in [match]; the nearest is hosts");
     const char *host = reading->context->hostname;
     g_autofree char *short_name = g_strndup(host, strcspn(host, "."));
-    g_auto(GStrv) patterns = text_words(value, " \t,");
+    g_auto(GStrv) patterns = value_list(value);
     reading->limited = true;
     for (char **pattern = patterns; *pattern; pattern++) {
         /* As a wildcard, Slurm's gpu[01-16] would match other hosts than the ones meant. */
         if (strchr(*pattern, '[') && g_regex_match_simple("\\[[^]]*(\\d\\d-|-\\d\\d|$)", *pattern, 0, 0))
             return FAIL(error, "\"%s\" looks like a host range; use wildcards such as gpu0[1-9] gpu1[0-6]",
                         *pattern);
+        if (!value_pattern(*pattern, error))
+            return false;
         reading->matched |=
             fnmatch(*pattern, host, FNM_CASEFOLD) == 0 || fnmatch(*pattern, short_name, FNM_CASEFOLD) == 0;
     }
@@ -73,9 +82,8 @@ static int take_pair(void *data, const char *typed_section, const char *key, con
 {
     Reading *reading = data;
     g_autofree char *section = g_strstrip(g_ascii_strdown(typed_section, -1));
-    size_t length = strlen(typed_value);
-    bool quoted = length >= 2 && strchr("\"'", *typed_value) && typed_value[length - 1] == *typed_value;
-    g_autofree char *value = g_strndup(typed_value + quoted, length - (size_t)2 * quoted);
+    size_t quotes = value_is_quoted(typed_value);
+    g_autofree char *value = g_strstrip(g_strndup(typed_value + quotes, strlen(typed_value) - 2 * quotes));
     bool taken = g_str_equal(section, "match") ? match_hosts(reading, key, value, &reading->error)
                                                : settings_apply(reading->config, section, key, value,
                                                                 reading->context->check_ids, &reading->error);

@@ -16,7 +16,7 @@ const Setting SETTINGS[] = {
     {"agent", "interval", SETTING_DURATION, AT(interval), "15s", 0.001, DAY, "Time between samples."},
     {"agent", "hold", SETTING_DURATION, AT(hold), "5m", 0, DAY,
      "How long a finding stays visible after it was last true."},
-    {"agent", "max_jobs", SETTING_NUMBER, AT(max_jobs), "256", 0, 100000,
+    {"agent", "max_jobs", SETTING_COUNT, AT(max_jobs), "256", 0, 100000,
      "Jobs that get series. The others are still judged, logged and counted."},
     {"agent", "state_dir", SETTING_PATH, AT(state_dir), "/run/hpcvet", 0, 0,
      "Where the agent keeps the node's history, and where `check` reads it."},
@@ -59,15 +59,15 @@ const Setting SETTINGS[] = {
      "Share of `gc_thresh3` that may be in use."},
     {"thresholds", "local_ports_percent", SETTING_NUMBER, AT(local_ports_percent), "90", 1, 100,
      "Share of the local port range that may be taken."},
-    {"thresholds", "rise_samples", SETTING_NUMBER, AT(rise_samples), "3", 1, 16,
+    {"thresholds", "rise_samples", SETTING_COUNT, AT(rise_samples), "3", 1, 16,
      "In how many recent samples a counter must grow to have risen."},
     {"thresholds", "port_errors_per_minute", SETTING_NUMBER, AT(port_errors_per_minute), "10", 0, 1e9,
      "Link errors a minute that a port may have."},
-    {"thresholds", "flap_count", SETTING_NUMBER, AT(flap_count), "3", 2, 16,
+    {"thresholds", "flap_count", SETTING_COUNT, AT(flap_count), "3", 2, 16,
      "How often a link must go down to be flapping."},
     {"thresholds", "flap_window", SETTING_DURATION, AT(flap_window), "10m", 1, DAY,
      "The time within which those falls count."},
-    {"thresholds", "syn_retries", SETTING_NUMBER, AT(syn_retries), "2", 1, 127,
+    {"thresholds", "syn_retries", SETTING_COUNT, AT(syn_retries), "2", 1, 127,
      "Unanswered SYN retries after which a launcher's head is unreachable."},
     {0},
 };
@@ -112,7 +112,9 @@ static bool set_bounded(const Setting *setting, const char *text, double *field,
 {
     bool timed = setting->kind == SETTING_DURATION;
     double value;
-    if (!(timed ? value_duration : value_number)(text, &value, error))
+    if (!(timed                            ? value_duration
+          : setting->kind == SETTING_COUNT ? value_count
+                                           : value_number)(text, &value, error))
         return false;
     if (value < setting->least || value > setting->most)
         return FAIL(error, "%s is not between %.10g%s and %.10g%s", text, setting->least, timed ? "s" : "",
@@ -136,13 +138,13 @@ static void *parse_item(SettingKind kind, const char *word, const GPtrArray *che
         (void)FAIL(error, "there is no check \"%s\"; the nearest is %s", word, nearest);
         return NULL;
     }
-    return g_strdup(word);
+    return value_pattern(word, error) ? g_strdup(word) : NULL;
 }
 
 static bool extend_list(SettingKind kind, const char *text, GPtrArray *list, const GPtrArray *check_ids,
                         GError **error)
 {
-    g_auto(GStrv) words = text_words(text, " \t,");
+    g_auto(GStrv) words = value_list(text);
     if (!words[0])
         g_ptr_array_set_size(list, 0);
     for (char **word = words; *word; word++) {
@@ -176,6 +178,7 @@ static bool assign(Config *config, const Setting *setting, const char *key, cons
     void *field = field_of(config, setting);
     switch (setting->kind) {
     case SETTING_DURATION:
+    case SETTING_COUNT:
     case SETTING_NUMBER:
         return set_bounded(setting, text, field, error);
     case SETTING_SIZE:
@@ -206,8 +209,9 @@ bool settings_apply(Config *config, const char *section, const char *key, const 
         return refuse_key(section, key, error);
     if (!assign(config, setting, key, value, check_ids, error))
         return false;
+    const char *quote = value_is_quoted(value) ? "\"" : ""; /* reading takes one pair off */
     if (!g_str_equal(section, "web"))
-        g_string_append_printf(config->judging_text, "[%s]\n%s=%s\n", section, key, value);
+        g_string_append_printf(config->judging_text, "[%s]\n%s=%s%s%s\n", section, key, quote, value, quote);
     return true;
 }
 

@@ -6,6 +6,7 @@
 typedef enum {
     SETTING_DURATION,
     SETTING_SIZE,
+    SETTING_COUNT,
     SETTING_NUMBER,
     SETTING_SWITCH,
     SETTING_TEXT,
@@ -22,7 +23,7 @@ typedef struct {
     SettingKind kind;
     size_t offset; /* in Config */
     const char *initial;
-    double least, most; /* for durations and numbers */
+    double least, most; /* for durations, counts and numbers */
     const char *help;
 } Setting;
 

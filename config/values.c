@@ -52,6 +52,12 @@ bool value_size(const char *text, double *bytes, GError **error)
            FAIL(error, "\"%s\" is not a size such as 512M, 1 GiB or unlimited", text);
 }
 
+bool value_count(const char *text, double *count, GError **error)
+{
+    *count = text_index(text);
+    return *count >= 0 || FAIL(error, "\"%s\" is not a whole number of up to nine plain digits", text);
+}
+
 bool value_number(const char *text, double *number, GError **error)
 {
     static const Unit units[] = {{"  % ", 1}, {0}};
@@ -85,6 +91,26 @@ bool value_expected_port(const char *text, ExpectedPort *port, GError **error)
         port->port < 1 || (rate && !parse_with_unit(rate, rates, &port->rate)))
         return FAIL(error, "\"%s\" is not a port such as mlx5_0:1 or mlx5_0:1@200", text);
     return true;
+}
+
+/* A stray mark would only keep the word from ever matching, and nobody would be told. */
+bool value_pattern(const char *word, GError **error)
+{
+    if (word[strspn(word, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "._-:@$*?[]!^")] ||
+        !strchr(word, '[') != !strchr(word, ']'))
+        return FAIL(error, "\"%s\" is not a name or a wildcard; write a list as one two* three[0-3]", word);
+    return true;
+}
+
+bool value_is_quoted(const char *text)
+{
+    size_t length = strlen(text);
+    return length >= 2 && strchr("\"'", *text) && text[length - 1] == *text;
+}
+
+char **value_list(const char *text)
+{
+    return text_words(text, " \t,;\"'");
 }
 
 /* In net.ipv4.conf.eth0.100.rp_filter, the part "eth0.100". Empty for other names. */
@@ -134,6 +160,10 @@ SysctlRule *value_sysctl_rule(const char *name, const char *text, GError **error
     const char *const *comparison = comparisons;
     while (!g_str_has_prefix(text, *comparison))
         comparison++;
+    if (strpbrk(name, "<>!")) {
+        (void)FAIL(error, "the comparison belongs after the =, as in net.core.somaxconn = >=8192");
+        return NULL;
+    }
     g_auto(GStrv) words = text_words(text + strlen(*comparison), " \t");
     bool ordered = **comparison == '<' || **comparison == '>', valid = words[0] && !strchr("<>=!", *words[0]);
     for (char **word = words; *word && ordered; word++)
