@@ -191,7 +191,7 @@ void advise_no_propagation(Finding *finding, const SlurmConf *slurm)
     const char *excepted = slurm->known && g_str_has_prefix(slurm->setting, "PropagateResourceLimitsExcept=")
                                ? strchr(slurm->setting, '=') + 1
                                : "NONE";
-    bool others = !g_str_equal(excepted, "NONE") && *excepted && !strchr(excepted, ' ');
+    bool others = !g_str_equal(excepted, "NONE") && *excepted;
     add_advice(finding, "Put this line in slurm.conf%s, then run \"scontrol reconfigure\":",
                slurm->known && *slurm->origin ? " in place of the present setting" : "");
     add_command(finding, "PropagateResourceLimitsExcept=MEMLOCK%s%s", others ? "," : "",

@@ -99,12 +99,29 @@ static void add_hosts(Launcher *launcher, const char *list)
     }
 }
 
+static char *without_comments(const char *text)
+{
+    GString *plain = g_string_new(NULL);
+    while (*text) {
+        if (text[0] == '/' && text[1] == '*') {
+            const char *end = strstr(text + 2, "*/");
+            text = end ? end + 2 : "";
+            g_string_append_c(plain, ' ');
+        } else if (*text == '#' || *text == '/') {
+            text += strcspn(text, "\r\n");
+        } else {
+            g_string_append_c(plain, *text++);
+        }
+    }
+    return g_string_free(plain, FALSE);
+}
+
 void launcher_add_hostfile(Launcher *launcher, const char *text, GString *kept)
 {
     g_autoptr(GString) list = g_string_new(NULL);
-    g_auto(GStrv) lines = text_words(text, "\r\n");
+    g_autofree char *plain = without_comments(text);
+    g_auto(GStrv) lines = text_words(plain, "\r\n");
     for (char **line = lines; *line; line++) {
-        (*line)[strcspn(*line, "#/")] = '\0';
         g_auto(GStrv) words = text_words(*line, " \t=");
         if (!words[0])
             continue;

@@ -19,7 +19,7 @@ typedef struct {
     unsigned depth, file_count;
 } Parser;
 
-static bool parse_file(Parser *parser, const char *path, GError **error);
+static bool parse_file(Parser *parser, const char *path, const char *from, GError **error);
 
 static bool parse_limit_names(const char *value, unsigned *limits, GError **error)
 {
@@ -53,17 +53,20 @@ static bool take_propagation(Parser *parser, bool except, const char *value, con
     parser->excepting = except;
     conf->propagated = except ? ALL_LIMITS & ~listed : listed;
     g_strlcpy(conf->origin, where, sizeof conf->origin);
+    g_auto(GStrv) words = text_words(value, "," BLANKS);
+    g_autofree char *list = g_strjoinv(",", words); /* advice adds to it, without quotes */
     g_snprintf(conf->setting, sizeof conf->setting, "PropagateResourceLimits%s=%s", except ? "Except" : "",
-               value);
+               list);
     text_make_printable(conf->origin);
     text_make_printable(conf->setting);
     return true;
 }
 
-static bool take_pair(Parser *parser, const char *key, const char *value, const char *where, GString *used,
+static bool take_pair(Parser *parser, const char *key, const char *value, const char *where, bool *of_use,
                       GError **error)
 {
     static const char *const yes[] = {"1", "yes", "up", "true", NULL};
+    *of_use = true;
     bool except = g_str_equal(key, "propagateresourcelimitsexcept");
     if (except || g_str_equal(key, "propagateresourcelimits")) {
         if (!take_propagation(parser, except, value, where, error))
@@ -77,10 +80,20 @@ static bool take_pair(Parser *parser, const char *key, const char *value, const 
         g_autofree char *lower = g_ascii_strdown(value, -1);
         g_strlcpy(parser->cluster, lower, sizeof parser->cluster);
     } else {
-        return true;
+        *of_use = false;
     }
-    g_string_append_printf(used, "%s=\"%s\" ", key, value);
     return true;
+}
+
+/* Appends a part of a line as it was written, with the escapes that append_line took out. */
+static void note_used(GString *used, const char *start, const char *end)
+{
+    for (; start < end; start++) {
+        if (*start == '\\' || *start == '#')
+            g_string_append_c(used, '\\');
+        g_string_append_c(used, *start);
+    }
+    g_string_append_c(used, ' ');
 }
 
 static char *take_value(const char **at)
@@ -91,14 +104,15 @@ static char *take_value(const char **at)
     return close ? g_strndup(start + 1, close - start - 1) : g_strndup(start, *at - start);
 }
 
-static bool include(Parser *parser, const char *rest, GString *used, GError **error)
+static bool include(Parser *parser, const char *line, const char *from, GString *used, GError **error)
 {
+    const char *rest = line + strlen("include");
     g_autofree char *written = take_value(&rest);
     g_auto(GStrv) parts = g_strsplit(written, "%c", -1);
     g_autofree char *name = g_strjoinv(parser->cluster, parts);
     g_autofree char *joined = *name == '/' ? g_strdup(name) : g_build_filename(parser->folder, name, NULL);
-    g_string_append_printf(used, "Include \"%s\"", written);
-    return parse_file(parser, joined, error);
+    note_used(used, line, rest);
+    return parse_file(parser, joined, from, error);
 }
 
 static bool parse_line(Parser *parser, const char *line, const char *path, int number, GString *used,
@@ -106,8 +120,10 @@ static bool parse_line(Parser *parser, const char *line, const char *path, int n
 {
     line += strspn(line, BLANKS);
     size_t length = strlen("include");
-    if (g_ascii_strncasecmp(line, "include", length) == 0 && g_ascii_isspace(line[length]))
-        return include(parser, line + length, used, error);
+    if (g_ascii_strncasecmp(line, "include", length) == 0 && strcspn(line, BLANKS) == length) {
+        g_autofree char *from = g_strdup_printf("%s:%d: ", path, number);
+        return include(parser, line, from, used, error);
+    }
     while (*(line += strspn(line, BLANKS))) {
         length = strcspn(line, "=" BLANKS);
         const char *start = line;
@@ -120,10 +136,13 @@ static bool parse_line(Parser *parser, const char *line, const char *path, int n
         if (g_str_equal(key, "nodename") || g_str_equal(key, "partitionname"))
             return true; /* the rest of the line describes that, and such lines are most of a large file */
         g_autofree char *where = g_strdup_printf("%s:%d", path, number);
-        if (!take_pair(parser, key, value, where, used, error)) {
+        bool of_use;
+        if (!take_pair(parser, key, value, where, &of_use, error)) {
             g_prefix_error(error, "%s: ", where);
             return false;
         }
+        if (of_use)
+            note_used(used, start, line);
     }
     return true;
 }
@@ -160,15 +179,16 @@ static bool parse_text(Parser *parser, const char *path, char *text, GString *us
     return true;
 }
 
-static bool parse_file(Parser *parser, const char *path, GError **error)
+/* `from` starts a message with the line that includes the file, if one does. */
+static bool parse_file(Parser *parser, const char *path, const char *from, GError **error)
 {
     if (parser->depth >= INCLUDE_DEPTH_MAX || ++parser->file_count > FILES_MAX)
-        return FAIL(error, "%s: includes nest deeper than %d or name over %d files; does one include itself?",
-                    path, INCLUDE_DEPTH_MAX, FILES_MAX);
+        return FAIL(error, "%sincludes nest deeper than %d or name over %d files; does one include itself?",
+                    from, INCLUDE_DEPTH_MAX, FILES_MAX);
     g_autoptr(GString) text = g_string_new(NULL);
     g_autoptr(GString) used = g_string_new(NULL);
     if (!parser->files->load(parser->files->data, path, text))
-        return FAIL(error, "cannot read %s: %s", path, g_strerror(errno));
+        return FAIL(error, "%scannot read %s: %s", from, path, g_strerror(errno));
     if (!text_accept_file(text))
         return FAIL(error, "%s holds NUL bytes, as UTF-16 does; save it as UTF-8", path);
     if (!strchr(text->str, '\n'))
@@ -188,5 +208,5 @@ bool slurm_conf_parse(const SlurmFiles *files, const char *path, SlurmConf *conf
     *conf = (SlurmConf){.propagated = ALL_LIMITS, .spool = "/var/spool/slurmd"};
     g_strlcpy(conf->path, path, sizeof conf->path);
     text_make_printable(conf->path);
-    return conf->known = parse_file(&parser, path, error);
+    return conf->known = parse_file(&parser, path, "", error);
 }
