@@ -141,3 +141,7 @@ install_data('packaging/completion/hpcvet.bash',
   rename: 'hpcvet',
   install_dir: get_option('datadir') / 'bash-completion/completions',
 )
+
+if get_option('tests')
+  subdir('tests')
+endif

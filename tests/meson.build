@@ -1,0 +1,20 @@
+# GLib before 2.76 has an allocator of its own, which hides leaks.
+test_env = ['G_SLICE=always-malloc', 'G_DEBUG=fatal-criticals']
+
+unit_tests = [
+  'common',
+  'device_lists',
+  'launchers',
+  'matching',
+  'pacing',
+  'proc_files',
+  'schedulers',
+  'web',
+]
+
+cmocka = dependency('cmocka')
+foreach name : unit_tests
+  test(name, executable(name, 'unit' / name + '.c', dependencies: [hpcvet_dep, cmocka]), env: test_env)
+endforeach
+
+subdir('fuzz')
