@@ -12,7 +12,7 @@ from support.agent import Agent, hpcvet, wait_until
 from support.metrics import Metrics
 from support.node import KIB
 from support.node_jobs import SlurmJob
-from support.web import connect, exchange, fetch, first_scrape, port_of, prometheus_verdicts, receive, request
+from support.web import connect, exchange, fetch, first_scrape, port_of, receive, request
 
 TEXT = "text/plain; version=0.0.4; charset=utf-8"
 OPENMETRICS = "application/openmetrics-text; version=1.0.0; charset=utf-8"
@@ -88,10 +88,6 @@ def test_every_form_follows_new_samples(node, serve):
     wait_until(lambda: b" 31337\n" in gzip.decompress(fetch(agent, scrape).body))
 
 
-def test_prometheus_scrapes_it(agent):
-    assert prometheus_verdicts(plain=(agent, {})) == {"plain": ""}
-
-
 def test_head_has_the_length_but_no_body_and_the_connection_stays_open(agent):
     with connect(agent) as connection:
         head, page = exchange(connection, request(method="HEAD")), exchange(connection)
@@ -124,6 +120,7 @@ def test_503_until_the_first_sample(node, serve):
     assert first_scrape(agent).status == agent.get("/-/healthy")[0] == 200
 
 
+@pytest.mark.soak  # it takes 30 s; tests/unit/web.c has a quick form
 def test_health_fails_while_samples_stop_but_the_last_page_is_served(node, serve):
     agent = serve(node)
     os.kill(agent.pid, signal.SIGSTOP)

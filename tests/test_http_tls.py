@@ -9,6 +9,7 @@ import pytest
 
 from support.agent import hpcvet, wait_until
 from support.certificates import Certificate, openssl
+from support.node_jobs import SlurmJob
 from support.web import (connect, crowd, exchange, fetch, first_scrape, is_closed, prometheus_verdicts,
                          request, web_settings)
 
@@ -86,18 +87,22 @@ def test_only_a_valid_client_certificate_gets_in(start, pki, version):
     assert first_scrape(agent, tls=showing(pki.client)).status == 200
 
 
-def test_prometheus_with_tls_and_with_client_certificates(start, pki):
+def test_prometheus_without_tls_with_tls_and_with_client_certificates(make_node, serve, start, pki):
     def https(client=None):
         shown = {"cert_file": str(client.cert), "key_file": str(client.key)} if client else {}
         return {"scheme": "https", "tls_config": {"ca_file": str(pki.ca.cert), **shown}}
 
-    open_agent, guarded = start(), start(tls_client_ca_file=pki.ca.cert)
+    node = make_node()
+    node.start_slurmd()
+    SlurmJob(node, nodes=2).srun(4, holds=[node.add_nic()])
+    plain, open_agent, guarded = serve(node), start(), start(tls_client_ca_file=pki.ca.cert)
     for agent in (open_agent, guarded):
         first_scrape(agent, tls=pki.ca.trust(pki.client))
     errors = prometheus_verdicts(
-        tls=(open_agent, https()), plain=(open_agent, {}), certificate=(guarded, https(pki.client)),
+        plain=(plain, {}), tls=(open_agent, https()), no_tls=(open_agent, {}),
+        certificate=(guarded, https(pki.client)),
         no_certificate=(guarded, https()), foreign_certificate=(guarded, https(pki.other_client)))
-    assert {job for job, error in errors.items() if not error} == {"tls", "certificate"}, errors
+    assert {job for job, error in errors.items() if not error} == {"plain", "tls", "certificate"}, errors
 
 
 def test_unfinished_handshakes_do_not_block_a_scrape(start, pki):
