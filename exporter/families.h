@@ -41,7 +41,7 @@
     X(PORT_RECEIVED, "port_receive_bytes_total", "device port", "Bytes received.") \
     X(PORT_ERRORS, "port_errors_total", "device port counter", "Error and retransmit counters, by the kernel's names.") \
     X(PORT_CONGESTION, "port_congestion_total", "device port counter", "Congestion counters, by the kernel's names.") \
-    X(PORT_SATURATED, "port_counter_saturated", "device port counter", "Whether a counter is stuck at its largest value.") \
+    X(PORT_SATURATED, "port_saturated", "device port counter", "Whether a counter is stuck at its largest value.") \
     X(NETDEV_UP, "netdev_up", "interface", "Whether a physical or IPoIB interface is up.") \
     X(NETDEV_SPEED, "netdev_speed_bytes_per_second", "interface", "The interface's speed.") \
     X(NETDEV_MTU, "netdev_mtu_bytes", "interface", "The interface's MTU.") \
@@ -58,7 +58,7 @@
     X(JOB_TCP_SENT, "job_tcp_transmit_bytes_total", "job_id interface", "Bytes sent on those connections, as far as they were sampled.") \
     X(JOB_TCP_RECEIVED, "job_tcp_receive_bytes_total", "job_id interface", "Bytes received on those connections, as far as they were sampled.") \
     X(LAUNCH_RANKS, "launch_ranks", "job_id launch", "Ranks on this node of the job's largest multi-node launch.") \
-    X(LAUNCH_SUM, "launch_rank_number_sum", "job_id launch", "The sum of those ranks' numbers.") \
+    X(LAUNCH_SUM, "launch_rank_checksum", "job_id launch", "The sum of those ranks' numbers.") \
     X(LAUNCH_WORLD, "launch_world_ranks", "job_id launch", "Ranks that the launch has on all nodes.") \
     X(LAUNCH_NODES, "launch_nodes", "job_id launch", "Nodes that the launch runs on, where its launcher tells.") \
     X(COLLECTOR_SUCCESS, "collector_success", "collector", "Whether the collector could read all that it needs.") \

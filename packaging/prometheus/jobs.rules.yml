@@ -55,7 +55,7 @@ groups:
               launch:hpcvet_launch_ranks:sum == launch:hpcvet_launch_world_ranks:max
               and
                 sum by (job_id, launch) (
-                  max by (instance, job_id, launch) (hpcvet_launch_rank_number_sum{hpcvet_ignore!="true"}))
+                  max by (instance, job_id, launch) (hpcvet_launch_rank_checksum{hpcvet_ignore!="true"}))
                 != launch:hpcvet_launch_world_ranks:max * (launch:hpcvet_launch_world_ranks:max - 1) / 2
           )
           unless on (job_id) instance:hpcvet_finding:root_cause{check=~"rank-duplicate|rank-layout-mismatch"}

@@ -7,11 +7,11 @@ tests:
     interval: 1m
     input_series:
       - {series: 'hpcvet_launch_ranks{instance="n1", job_id="7", launch="0"}', values: 4x20}
-      - {series: 'hpcvet_launch_rank_number_sum{instance="n1", job_id="7", launch="0"}', values: 6x20}
+      - {series: 'hpcvet_launch_rank_checksum{instance="n1", job_id="7", launch="0"}', values: 6x20}
       - {series: 'hpcvet_launch_world_ranks{instance="n1", job_id="7", launch="0"}', values: 8x20}
       - {series: 'hpcvet_launch_nodes{instance="n1", job_id="7", launch="0"}', values: 2x20}
       - {series: 'hpcvet_launch_ranks{instance="n2", job_id="7", launch="0"}', values: 2x20}
-      - {series: 'hpcvet_launch_rank_number_sum{instance="n2", job_id="7", launch="0"}', values: 9x20}
+      - {series: 'hpcvet_launch_rank_checksum{instance="n2", job_id="7", launch="0"}', values: 9x20}
     alert_rule_test:
       - {eval_time: 4m, alertname: HpcvetRanksMissing}
       - eval_time: 5m
@@ -30,30 +30,30 @@ tests:
       - {series: 'hpcvet_node_info{instance="n1", class="c"}', values: 1x20}
       - {series: 'hpcvet_node_info{instance="n2", class="c"}', values: 1x20}
       - {series: 'hpcvet_launch_ranks{instance="n1", job_id="whole", launch="0"}', values: 4x20}
-      - {series: 'hpcvet_launch_rank_number_sum{instance="n1", job_id="whole", launch="0"}', values: 6x20}
+      - {series: 'hpcvet_launch_rank_checksum{instance="n1", job_id="whole", launch="0"}', values: 6x20}
       - {series: 'hpcvet_launch_world_ranks{instance="n1", job_id="whole", launch="0"}', values: 8x20}
       - {series: 'hpcvet_launch_nodes{instance="n1", job_id="whole", launch="0"}', values: 2x20}
       - {series: 'hpcvet_launch_ranks{instance="n2", job_id="whole", launch="0"}', values: 4x20}
-      - {series: 'hpcvet_launch_rank_number_sum{instance="n2", job_id="whole", launch="0"}', values: 22x20}
+      - {series: 'hpcvet_launch_rank_checksum{instance="n2", job_id="whole", launch="0"}', values: 22x20}
       - {series: 'hpcvet_launch_ranks{instance="n1", job_id="starting", launch="0"}', values: 50x20}
       - {series: 'hpcvet_launch_world_ranks{instance="n1", job_id="starting", launch="0"}', values: 100x20}
       - {series: 'hpcvet_launch_nodes{instance="n1", job_id="starting", launch="0"}', values: 2x20}
       - {series: 'hpcvet_launch_ranks{instance="n2", job_id="starting", launch="0"}', values: 1+2x20}
       - {series: 'hpcvet_launch_ranks{instance="n1", job_id="ending", launch="0"}', values: 4x20}
-      - {series: 'hpcvet_launch_rank_number_sum{instance="n1", job_id="ending", launch="0"}', values: 6x20}
+      - {series: 'hpcvet_launch_rank_checksum{instance="n1", job_id="ending", launch="0"}', values: 6x20}
       - {series: 'hpcvet_launch_world_ranks{instance="n1", job_id="ending", launch="0"}', values: 8x20}
       - {series: 'hpcvet_launch_nodes{instance="n1", job_id="ending", launch="0"}', values: 2x20}
       - {series: 'hpcvet_launch_ranks{instance="n2", job_id="ending", launch="0"}', values: 4 4 1x18}
-      - {series: 'hpcvet_launch_rank_number_sum{instance="n2", job_id="ending", launch="0"}', values: 22 22 4x18}
+      - {series: 'hpcvet_launch_rank_checksum{instance="n2", job_id="ending", launch="0"}', values: 22 22 4x18}
       - {series: 'hpcvet_launch_ranks{instance="n1", job_id="unscraped", launch="0"}', values: 4x20}
-      - {series: 'hpcvet_launch_rank_number_sum{instance="n1", job_id="unscraped", launch="0"}', values: 6x20}
+      - {series: 'hpcvet_launch_rank_checksum{instance="n1", job_id="unscraped", launch="0"}', values: 6x20}
       - {series: 'hpcvet_launch_world_ranks{instance="n1", job_id="unscraped", launch="0"}', values: 8x20}
       - {series: 'hpcvet_launch_nodes{instance="n1", job_id="unscraped", launch="0"}', values: 2x20}
       - {series: 'hpcvet_launch_ranks{instance="n1", job_id="nodes-untold", launch="0"}', values: 4x20}
-      - {series: 'hpcvet_launch_rank_number_sum{instance="n1", job_id="nodes-untold", launch="0"}', values: 6x20}
+      - {series: 'hpcvet_launch_rank_checksum{instance="n1", job_id="nodes-untold", launch="0"}', values: 6x20}
       - {series: 'hpcvet_launch_world_ranks{instance="n1", job_id="nodes-untold", launch="0"}', values: 8x20}
       - {series: 'hpcvet_launch_ranks{instance="n2", job_id="nodes-untold", launch="0"}', values: 2x20}
-      - {series: 'hpcvet_launch_rank_number_sum{instance="n2", job_id="nodes-untold", launch="0"}', values: 9x20}
+      - {series: 'hpcvet_launch_rank_checksum{instance="n2", job_id="nodes-untold", launch="0"}', values: 9x20}
     promql_expr_test:
       - {expr: 'count_over_time(ALERTS{alertstate="firing"}[20m])', eval_time: 20m, exp_samples: []}
 
@@ -63,23 +63,23 @@ tests:
       - {series: 'hpcvet_node_info{instance="n1", class="c"}', values: 1x20}
       - {series: 'hpcvet_node_info{instance="n2", class="c"}', values: 1x20}
       - {series: 'hpcvet_launch_ranks{instance="n1", job_id="7", launch="0"}', values: 4x20}
-      - {series: 'hpcvet_launch_rank_number_sum{instance="n1", job_id="7", launch="0"}', values: 6x20}
+      - {series: 'hpcvet_launch_rank_checksum{instance="n1", job_id="7", launch="0"}', values: 6x20}
       - {series: 'hpcvet_launch_world_ranks{instance="n1", job_id="7", launch="0"}', values: 8x20}
       - {series: 'hpcvet_launch_nodes{instance="n1", job_id="7", launch="0"}', values: 2x20}
       - {series: 'hpcvet_launch_ranks{instance="n2", job_id="7", launch="0"}', values: 4x20}
-      - {series: 'hpcvet_launch_rank_number_sum{instance="n2", job_id="7", launch="0"}', values: 6x20}
+      - {series: 'hpcvet_launch_rank_checksum{instance="n2", job_id="7", launch="0"}', values: 6x20}
       - {series: 'hpcvet_launch_ranks{instance="n1", job_id="8", launch="0"}', values: 8x20}
-      - {series: 'hpcvet_launch_rank_number_sum{instance="n1", job_id="8", launch="0"}', values: 28x20}
+      - {series: 'hpcvet_launch_rank_checksum{instance="n1", job_id="8", launch="0"}', values: 28x20}
       - {series: 'hpcvet_launch_world_ranks{instance="n1", job_id="8", launch="0"}', values: 8x20}
       - {series: 'hpcvet_launch_nodes{instance="n1", job_id="8", launch="0"}', values: 3x20}
       - {series: 'hpcvet_launch_ranks{instance="n2", job_id="8", launch="0"}', values: 4x20}
-      - {series: 'hpcvet_launch_rank_number_sum{instance="n2", job_id="8", launch="0"}', values: 22x20}
+      - {series: 'hpcvet_launch_rank_checksum{instance="n2", job_id="8", launch="0"}', values: 22x20}
       - {series: 'hpcvet_launch_ranks{instance="n1", job_id="9", launch="0"}', values: 5x20}
-      - {series: 'hpcvet_launch_rank_number_sum{instance="n1", job_id="9", launch="0"}', values: 6x20}
+      - {series: 'hpcvet_launch_rank_checksum{instance="n1", job_id="9", launch="0"}', values: 6x20}
       - {series: 'hpcvet_launch_world_ranks{instance="n1", job_id="9", launch="0"}', values: 8x20}
       - {series: 'hpcvet_launch_nodes{instance="n1", job_id="9", launch="0"}', values: 2x20}
       - {series: 'hpcvet_launch_ranks{instance="n2", job_id="9", launch="0"}', values: 4x20}
-      - {series: 'hpcvet_launch_rank_number_sum{instance="n2", job_id="9", launch="0"}', values: 22x20}
+      - {series: 'hpcvet_launch_rank_checksum{instance="n2", job_id="9", launch="0"}', values: 22x20}
       - {series: 'hpcvet_finding{instance="n1", check="rank-duplicate", severity="critical", job_id="9"}', values: 1x20}
     alert_rule_test:
       - {eval_time: 2m, alertname: HpcvetRanksDuplicated}
@@ -106,11 +106,11 @@ tests:
     interval: 1m
     input_series:
       - {series: 'hpcvet_launch_ranks{instance="n1", job_id="7", launch="0"}', values: 4x20}
-      - {series: 'hpcvet_launch_rank_number_sum{instance="n1", job_id="7", launch="0"}', values: 6x20}
+      - {series: 'hpcvet_launch_rank_checksum{instance="n1", job_id="7", launch="0"}', values: 6x20}
       - {series: 'hpcvet_launch_world_ranks{instance="n1", job_id="7", launch="0"}', values: 8x20}
       - {series: 'hpcvet_launch_nodes{instance="n1", job_id="7", launch="0"}', values: 2x20}
       - {series: 'hpcvet_launch_ranks{instance="n2", job_id="7", launch="0"}', values: 4x20}
-      - {series: 'hpcvet_launch_rank_number_sum{instance="n2", job_id="7", launch="0"}', values: 22x20}
+      - {series: 'hpcvet_launch_rank_checksum{instance="n2", job_id="7", launch="0"}', values: 22x20}
       - {series: 'hpcvet_job_open_files_limit{instance="n1", job_id="7"}', values: 131072x20}
       - {series: 'hpcvet_job_open_files_limit{instance="n2", job_id="7"}', values: 1024x20}
       - {series: 'hpcvet_job_stack_limit_bytes{instance="n1", job_id="7"}', values: 8388608x20}
@@ -139,17 +139,17 @@ tests:
       - {series: 'hpcvet_node_info{instance="n2", class="c"}', values: 1x20}
       - {series: 'hpcvet_node_info{instance="n3", class="c"}', values: 1x20}
       - {series: 'hpcvet_launch_ranks{instance="n1", job_id="batch", launch="0"}', values: 4x20}
-      - {series: 'hpcvet_launch_rank_number_sum{instance="n1", job_id="batch", launch="0"}', values: 6x20}
+      - {series: 'hpcvet_launch_rank_checksum{instance="n1", job_id="batch", launch="0"}', values: 6x20}
       - {series: 'hpcvet_launch_world_ranks{instance="n1", job_id="batch", launch="0"}', values: 8x20}
       - {series: 'hpcvet_launch_nodes{instance="n1", job_id="batch", launch="0"}', values: 2x20}
       - {series: 'hpcvet_job_open_files_limit{instance="n1", job_id="batch"}', values: 131072x20}
       - {series: 'hpcvet_job_open_files_limit{instance="n2", job_id="batch"}', values: 1024x20}
       - {series: 'hpcvet_launch_ranks{instance="n1", job_id="7", launch="0"}', values: 4x20}
-      - {series: 'hpcvet_launch_rank_number_sum{instance="n1", job_id="7", launch="0"}', values: 6x20}
+      - {series: 'hpcvet_launch_rank_checksum{instance="n1", job_id="7", launch="0"}', values: 6x20}
       - {series: 'hpcvet_launch_world_ranks{instance="n1", job_id="7", launch="0"}', values: 8x20}
       - {series: 'hpcvet_launch_nodes{instance="n1", job_id="7", launch="0"}', values: 2x20}
       - {series: 'hpcvet_launch_ranks{instance="n2", job_id="7", launch="0"}', values: 4x20}
-      - {series: 'hpcvet_launch_rank_number_sum{instance="n2", job_id="7", launch="0"}', values: 22x20}
+      - {series: 'hpcvet_launch_rank_checksum{instance="n2", job_id="7", launch="0"}', values: 22x20}
       - {series: 'hpcvet_job_memlock_limit_bytes{instance="n1", job_id="7"}', values: 9e9x20}
       - {series: 'hpcvet_job_memlock_limit_bytes{instance="n2", job_id="7"}', values: 65536x20}
       - {series: 'hpcvet_finding{instance="n2", check="job-memlock-low", severity="critical", job_id="7"}', values: 1x20}
