@@ -67,7 +67,7 @@ static Memory *memory_for(Update *update, GHashTable *table, const char *name)
     Memory *memory = g_hash_table_lookup(table, name);
     if (!memory) {
         memory = g_new(Memory, 1);
-        *memory = (Memory){NAN, NAN, NAN, false};
+        *memory = (Memory){.gone_since = NAN, .best_rate = NAN, .owner = NAN};
         g_hash_table_insert(table, g_strdup(name), memory);
         update->changed = true;
     }
@@ -85,7 +85,7 @@ static bool mark(Update *update, Memory *memory, bool present)
     return was_present && !present;
 }
 
-static void follow_port(Update *update, const Port *port)
+static void follow_port(Update *update, const Device *device, const Port *port)
 {
     double errors = NAN;
     for (int i = 0; i < PORT_COUNTER_COUNT; i++)
@@ -101,13 +101,27 @@ static void follow_port(Update *update, const Port *port)
     Memory *memory = memory_for(update, ports, port->name);
     update->changed |= !(port->rate <= memory->best_rate) && !isnan(port->rate);
     memory->best_rate = fmax(memory->best_rate, port->rate);
+    memory->virtual_function = device->virtual_function;
+    memory->guid = device->guid;
+}
+
+/* A device that was renamed is not lost, and nor is a virtual function that went to a guest. */
+static bool has_moved(const Facts *facts, const PortLookup *found, const Memory *memory)
+{
+    if (!found->known || facts_device(facts, found->device_name))
+        return false;
+    EACH(const Device, device, facts->devices)
+        if (device->guid && device->guid == memory->guid)
+            return true;
+    return memory->virtual_function;
 }
 
 static gboolean review_port(gpointer name, gpointer memory, gpointer data)
 {
     Update *update = data;
     PortLookup found = facts_port(update->facts, name);
-    if (config_ignores_port(update->config, found.device_name, found.number))
+    if (config_ignores_port(update->config, found.device_name, found.number) ||
+        has_moved(update->facts, &found, memory))
         return update->changed = true;
     if (found.known && mark(update, memory, found.port && port_is_active(found.port))) {
         Trend *falls = trend_for(update, name, TREND_FALLS, 0);
@@ -171,7 +185,7 @@ bool history_update(History *history, const Facts *facts, const Config *config)
     EACH(const Device, device, facts->devices)
         if (device->readable)
             EACH_VALUE(const Port, port, device->ports)
-                follow_port(&update, port);
+                follow_port(&update, device, port);
     g_hash_table_foreach_remove(history->ports, review_port, &update);
     g_hash_table_foreach_remove(history->trends, is_orphaned_trend, &update);
     if (facts->processes_hidden)

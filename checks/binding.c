@@ -316,9 +316,8 @@ const Check BINDING_CHECKS[] = {
      .fires = "Some set of busy threads is confined, by their own masks, to half as many CPUs or fewer, "
               "while part of "
               "the job's cpuset stays unused however the threads are placed.",
-     .quiet = "Sleeping progress threads; a pinned main thread whose workers are elsewhere; what "
-              "`ranks-share-cpus` "
-              "already says.",
+     .quiet = "Sleeping progress threads; a pinned main thread whose workers are elsewhere; a parent that "
+              "waits for its busy child; what `ranks-share-cpus` already says.",
      .fix =
          "Give each rank a CPU for each thread, with `srun --cpus-per-task` or `mpirun --map-by slot:PE=N`.",
      .judge_job = threads_share_cpus,

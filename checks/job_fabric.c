@@ -43,11 +43,12 @@ static bool is_usable(const Facts *facts, const DeviceList *list, const char *en
                 names(list, entry, device->name, port->number))
                 return true;
     }
-    if (list->syntax->style == NAMES_UCX)
+    bool takes_netdevs = list->syntax->style == NAMES_UCX || list->syntax->style == NAMES_GLOB;
+    if (takes_netdevs)
         EACH(const Netdev, netdev, facts->netdevs)
             if (netdev->up != 0 && names(list, entry, netdev->name, 0))
                 return true;
-    return list->syntax->style == NAMES_UCX && !facts->netdevs_readable;
+    return takes_netdevs && !facts->netdevs_readable;
 }
 
 static void advise_devices(Finding *finding, const Facts *facts, const DeviceList *list)
@@ -228,7 +229,8 @@ const Check JOB_FABRIC_CHECKS[] = {
      .fires = "In a multi-node launch on an RDMA node, `UCX_NET_DEVICES`, `NCCL_IB_HCA` or their like select "
               "no active "
               "device, or a pinned GID index is empty. A warning if only part of the list is unusable.",
-     .quiet = "Exclusions; prefixes, where the library takes them; netdev names for UCX; NCCL's variables in "
+     .quiet = "Exclusions; prefixes, where the library takes them; netdev names for UCX and PSM3; NCCL's "
+              "variables in "
               "ranks "
               "without a GPU.",
      .fix = "Name devices that every node has, or unset the variable.",

@@ -143,6 +143,10 @@ static void launcher_address_ambiguous(Inquiry *inquiry, const Job *job)
                 shared = contact;
         if (!shared || !foreign)
             continue;
+        if (!process->tcp.known) {
+            cannot_judge(inquiry, "the sockets of job %s could not be read", job->id);
+            continue;
+        }
         Finding *finding = raise_finding(inquiry, SEVERITY_WARNING, "",
                                          "the head advertises %s, which this node has too", shared->host);
         add_evidence(finding, "%s has not connected, and may be calling its own node",

@@ -247,6 +247,16 @@ static double pcie_capacity(const PcieLink *link)
     return link->lanes * link->speed * (link->speed < 8 ? 0.8 : 128.0 / 130);
 }
 
+/* A Socket Direct card has a link to each package, and shows its port once behind each. */
+static double card_capacity(const Facts *facts, const Device *own)
+{
+    double other_link = 0;
+    EACH(const Device, device, facts->devices)
+        if (own->card && device->card == own->card && islessgreater(device->numa_node, own->numa_node))
+            other_link = fmax(other_link, pcie_capacity(&device->pcie));
+    return pcie_capacity(&own->pcie) + other_link;
+}
+
 /* Up to QDR, InfiniBand's rate includes the 8b/10b code. */
 static double payload_rate(const Port *port)
 {
@@ -261,7 +271,7 @@ static void pcie_link_slow(Inquiry *inquiry)
         const PcieLink *link = &device->pcie;
         if (device == reported || !port_is_active(port) ||
             !(link->lanes < link->max_lanes || link->speed < link->max_speed) ||
-            !(pcie_capacity(link) < payload_rate(port)))
+            !(card_capacity(inquiry->facts, device) < payload_rate(port)))
             continue;
         reported = device;
         Finding *finding = raise_finding(inquiry, SEVERITY_WARNING, port->name,
@@ -302,9 +312,9 @@ const Check PORT_CHECKS[] = {
               "not active. "
               "Warning: the node has InfiniBand or Omni-Path ports and none has a link, or a RoCE bond lost "
               "a member.",
-     .quiet = "An uncabled second port; unused RoCE or iWARP functions; a port that has yet to come up, in "
-              "the first "
-              "two minutes after boot.",
+     .quiet =
+         "An uncabled second port; unused RoCE or iWARP functions; a device that was renamed; a virtual "
+         "function that was removed; a port that has yet to come up, in the first two minutes after boot.",
      .fix = "Check the cable, the switch port and the driver. Add a port that is out of use to `ignore` in "
             "`[ports]`.",
      .judge_node = port_down,
@@ -350,7 +360,8 @@ const Check PORT_CHECKS[] = {
      .severities = WARNING,
      .title = "A NIC's PCIe link is too slow for its port",
      .fires = "The PCIe link trained below the card's maximum, and cannot carry the port's rate.",
-     .quiet = "A narrower link that suffices; a virtual machine with no link data.",
+     .quiet = "A narrower link that suffices; a card whose links to two packages suffice together; a virtual "
+              "machine with no link data.",
      .fix = "Reseat the card, move it to a slot with enough lanes, or correct the BIOS settings.",
      .judge_node = pcie_link_slow,
      .sources = FROM(PORTS)},

@@ -54,9 +54,10 @@ static void read_masks(Collector *collector, Process *process, CpuSet *scratch)
         return;
     EACH_VALUE(Thread, thread, process->threads) {
         /* Only a busy thread's mask is ever used. */
-        if (thread->tid == process->pid || !thread_is_busy(thread) ||
-            !host_affinity(collector->host, process->pid, thread->tid, scratch) ||
-            hwloc_bitmap_isequal(scratch, process->cpus))
+        bool wanted = thread->tid != process->pid && thread_is_busy(thread);
+        if (wanted && !host_affinity(collector->host, process->pid, thread->tid, scratch))
+            thread->load = NAN; /* it has ended since the threads were listed */
+        if (!wanted || isnan(thread->load) || hwloc_bitmap_isequal(scratch, process->cpus))
             g_clear_pointer(&thread->cpus, hwloc_bitmap_free);
         else if (thread->cpus)
             hwloc_bitmap_copy(thread->cpus, scratch);
@@ -65,14 +66,20 @@ static void read_masks(Collector *collector, Process *process, CpuSet *scratch)
     }
 }
 
+static bool read_thread_stat(Collector *collector, const Process *process, pid_t tid, ProcStat *stat)
+{
+    return host_read(collector->host, READ_SMALL, collector->text, "proc/%d/task/%d/stat", process->pid,
+                     tid) &&
+           proc_parse_stat(collector->text->str, stat);
+}
+
 static double lifelong_load(Collector *collector, const Process *process, pid_t tid, double seconds)
 {
     double load = seconds / fmax(age_of(collector, process), 0.01);
     ProcStat stat;
     /* A thread that started late may be busy although its time is small beside the process's age. */
     if (tid != process->pid && load < 0.5 && seconds >= LOAD_WINDOW_MIN &&
-        host_read(collector->host, READ_SMALL, collector->text, "proc/%d/task/%d/stat", process->pid, tid) &&
-        proc_parse_stat(collector->text->str, &stat))
+        read_thread_stat(collector, process, tid, &stat))
         load = seconds / fmax(collector->facts.uptime - stat.started, LOAD_WINDOW_MIN);
     return load;
 }
@@ -107,6 +114,27 @@ static void read_threads(Collector *collector, Process *process, GArray *tids)
         const Thread *same = at < count ? &g_array_index(earlier, Thread, at) : NULL;
         Thread thread = measure_thread(collector, process, *tid, same && same->tid == *tid ? same : NULL);
         g_array_append_val(process->threads, thread);
+    }
+}
+
+/* A load covers minutes or a whole life, so a process that has since handed its work to a child, and now only
+ * waits for it, would still seem to compete with it. */
+static void discount_waiting_parents(Collector *collector, const Job *job)
+{
+    g_autoptr(GHashTable) above_work = g_hash_table_new(NULL, NULL);
+    for (guint i = job->processes->len; i-- > 0;) {
+        const Process *process = job->processes->pdata[i];
+        bool delegates = g_hash_table_contains(above_work, process), works = false;
+        ProcStat stat;
+        if (process->threads)
+            EACH_VALUE(Thread, thread, process->threads) {
+                if (delegates && thread_is_busy(thread) &&
+                    read_thread_stat(collector, process, thread->tid, &stat) && stat.sleeps)
+                    thread->load = 0;
+                works |= thread_is_busy(thread);
+            }
+        if (works || delegates)
+            g_hash_table_add(above_work, process->parent);
     }
 }
 
@@ -171,4 +199,6 @@ void collect_details(Collector *collector, TrackedJob *job)
         }
         read_masks(collector, process, scratch);
     }
+    if (!probe)
+        discount_waiting_parents(collector, &job->job);
 }

@@ -259,6 +259,13 @@ static void list_ports(Host *host, Nic *nic)
     device->ports = ports;
 }
 
+static guint32 read_guid(Host *host, const Nic *nic, const char *file)
+{
+    char guid[24];
+    host_line(host, guid, sizeof guid, "%s", folder_of(nic, file).text);
+    return guid[strspn(guid, "0:")] ? g_str_hash(guid) : 0;
+}
+
 static void identify(Host *host, Nic *nic)
 {
     Device *device = &nic->device;
@@ -271,6 +278,9 @@ static void identify(Host *host, Nic *nic)
     g_strlcpy(device->driver, *nic->driver->name ? nic->driver->name : module, sizeof device->driver);
     host_line(host, device->board, sizeof device->board, "%s/board_id", folder.text);
     host_line(host, device->firmware, sizeof device->firmware, "%s/fw_ver", folder.text);
+    device->guid = read_guid(host, nic, "/node_guid");
+    device->card = read_guid(host, nic, "/sys_image_guid");
+    device->virtual_function = host_exists(host, "%s/device/physfn", folder.text);
     if (!nic->slingshot)
         find_verbs_file(host, nic);
     find_direct_file(host, nic);

@@ -9,6 +9,7 @@ typedef struct {
     unsigned thread_count;
     double started;
     bool inert;    /* a kernel thread or a zombie */
+    bool sleeps;   /* until something wakes it */
     bool forked;   /* it has not called exec */
     guint32 image; /* changes with each exec */
 } ProcStat;

@@ -204,13 +204,33 @@ static Rank *find_home(const Job *job, const Tracked *orphan)
     return NULL;
 }
 
-/* A launcher that adopts orphans also gets the daemonised children of its ranks, but those start later. */
+static bool differ_in_local_rank(const Process *first, const Process *second)
+{
+    static const Variable names[] = {VAR_OMPI_COMM_WORLD_LOCAL_RANK,
+                                     VAR_MV2_COMM_WORLD_LOCAL_RANK,
+                                     VAR_MPI_LOCALRANKID,
+                                     VAR_FLUX_TASK_LOCAL_ID,
+                                     VAR_PALS_LOCAL_RANKID,
+                                     VAR_LOCAL_RANK,
+                                     VAR_SLURM_LOCALID};
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
+        if (islessgreater(text_number(variable(first->environment, names[i])),
+                          text_number(variable(second->environment, names[i]))))
+            return true;
+    return false;
+}
+
+/* A launcher that adopts orphans, as process 1 of a container does, also gets the daemonised children of its
+ * ranks. Those keep their rank's local number, and are other programs or start later. */
 static bool are_twins(const Process *first, const Process *second)
 {
     const Process *parent = first->parent;
-    return parent && parent == second->parent && (parent->launcher_kind || tracked_of(parent)->supervisor) &&
-           !tracked_of(second)->forked && (parent->launcher_kind || g_str_equal(first->name, second->name)) &&
-           (parent->launcher_kind || fabs(first->started - second->started) < 1);
+    if (!parent || parent != second->parent || !(parent->launcher_kind || tracked_of(parent)->supervisor) ||
+        tracked_of(second)->forked)
+        return false;
+    return differ_in_local_rank(first, second) ||
+           (g_str_equal(first->name, second->name) && !process_is_script(second) &&
+            fabs(first->started - second->started) < 1);
 }
 
 static Rank *rank_for(Job *job, const Tracked *top, const Mark *mark)

@@ -78,6 +78,8 @@ typedef struct {
     char driver[32], board[64], firmware[64];
     char verbs_file[24];  /* uverbs3 */
     char direct_file[24]; /* hfi1_0, ipath0, cxi0: a path to the NIC that bypasses verbs */
+    guint32 guid, card;   /* digests of node_guid and sys_image_guid; 0 if unknown */
+    bool virtual_function;
     double numa_node;
     PcieLink pcie;
     GArray *ports; /* Port */

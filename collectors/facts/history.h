@@ -22,6 +22,8 @@ typedef struct {
     double best_rate;  /* of a port */
     double owner;      /* of a job */
     bool seen;         /* false for a daemon that was only ever expected */
+    bool virtual_function;
+    double guid; /* of a port's device */
 } Memory;
 
 typedef struct {

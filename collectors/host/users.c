@@ -25,7 +25,8 @@ void host_user_name(Host *host, uid_t uid, char *name, size_t size)
         g_auto(GStrv) fields = g_strsplit(line, ":", 4);
         if (g_strv_length(fields) == 4 && text_number(fields[2]) == uid) {
             g_strlcpy(name, fields[0], size);
-            text_make_printable(name);
+            host_note(host, "users", text_phrase("%u", uid).text,
+                      json_pack("{ss}", "name", text_make_printable(name)));
             return;
         }
     }
