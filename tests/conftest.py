@@ -1,5 +1,9 @@
 import contextlib
+import itertools
 import os
+import shutil
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -17,9 +21,18 @@ def pytest_runtest_setup(item):
 
 
 @pytest.fixture
-def make_node(tmp_path_factory):
+def trees():
+    """A folder for trees of many small files: in memory if there is room, which is several times quicker."""
+    roomy = os.access("/dev/shm", os.W_OK) and shutil.disk_usage("/dev/shm").free > 2**30
+    with tempfile.TemporaryDirectory(prefix="hpcvet-", dir="/dev/shm" if roomy else None) as folder:
+        yield Path(folder)
+
+
+@pytest.fixture
+def make_node(trees):
     """Makes nodes; takes Node's options."""
-    return lambda **options: Node(tmp_path_factory.mktemp("node"), **options)
+    numbers = itertools.count()
+    return lambda **options: Node(trees / f"node{next(numbers)}", **options)
 
 
 @pytest.fixture
@@ -29,7 +42,17 @@ def node(make_node):
 
 
 @pytest.fixture
-def serve():
-    """Starts agents, and stops them when the test ends; takes Agent's arguments."""
+def serve(trees):
+    """Starts agents, and stops them before the test's trees go; takes Agent's arguments."""
     with contextlib.ExitStack() as agents:
         yield lambda *arguments, **options: agents.enter_context(Agent(*arguments, **options))
+
+
+@pytest.fixture
+def scrape():
+    """The metrics of an agent that has just started on a node."""
+    def first_scrape(node):
+        with Agent(node) as agent:
+            return agent.metrics()
+
+    return first_scrape

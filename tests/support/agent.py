@@ -190,6 +190,12 @@ class Agent:
         goal = taken(self.metrics()) + count + 1
         return self.wait_for(lambda metrics: taken(metrics) >= goal)
 
+    def sample_now(self) -> Metrics:
+        """For an agent with a long interval: a reload makes it take one sample at once."""
+        taken = self.metrics().value("hpcvet_samples_total")
+        self.reload()
+        return self.wait_for(lambda metrics: metrics.value("hpcvet_samples_total") != taken)
+
     def reload(self) -> None:
         self.process.send_signal(signal.SIGHUP)
 

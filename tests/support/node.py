@@ -12,11 +12,13 @@ from __future__ import annotations
 import collections
 import itertools
 import json
+import math
 import os
 from typing import Any, Iterator
 
 from .node_devices import Netdev, Nic, add_pci_function
-from .node_processes import USER, Cgroups, Process
+from .node_network import Network
+from .node_processes import USER, Cgroups, Process, soft_and_hard
 from .node_tree import Tree, cpu_list, cpu_mask
 
 KIB, MIB, GIB = 2**10, 2**20, 2**30
@@ -35,6 +37,7 @@ DEFAULT_SYSCTLS: dict[str, object] = {
     **{f"net.{family}.neigh.default.gc_thresh{number}": value
        for family in ("ipv4", "ipv6") for number, value in enumerate((128, 512, 1024), 1)},
 }
+RESOURCES = {"memlock": "MEMLOCK", "open_files": "NOFILE", "stack": "STACK", "processes": "NPROC"}
 NEIGHBOUR_COLUMNS = """entries allocs destroys hash_grows lookups hits res_failed rcv_probes_mcast
     rcv_probes_ucast periodic_gc_runs forced_gc_runs unresolved_discards table_fulls""".split()
 
@@ -56,10 +59,12 @@ class Node(Tree):
         self._write_kernel()
         Netdev(self, "lo", kind=772, mtu=65536)
         self.eth0 = Netdev(self, "eth0", add_pci_function(self, "igb", vendor=0x8086))
+        self.network = Network(self)
         self.cgroups = Cgroups(self, cgroups)
         self.init = Process(self, 1, ["/usr/lib/systemd/systemd"], self.cpus, env={"PATH": "/usr/bin"})
         self.init.set()
         self.slurmd: Process | None = None
+        self._units: dict[str, object] = {}
 
     def next_number(self, kind: str) -> int:
         return next(self._numbers[kind])
@@ -133,6 +138,17 @@ class Node(Tree):
     def store(self, name: str, value: object) -> None:
         """Writes a fact that is not a file on a live node, as `hpcvet snapshot` does."""
         self.write(f"hpcvet/{name}.json", json.dumps(value))
+
+    def set_unit(self, name: str, main: Process | None, enabled: bool = True, **limits: Any) -> None:
+        """What systemd says of a service. Limits that are not given are those of its main process."""
+        unit: dict[str, object] = {"UnitFileState": "enabled" if enabled else "disabled",
+                                   "MainPID": main.pid if main else 0}
+        for limit, resource in RESOURCES.items():
+            values = soft_and_hard(limits.get(limit, getattr(main or self.init, limit)))
+            for suffix, value in zip(("Soft", ""), values):
+                unit[f"Limit{resource}{suffix}"] = "unlimited" if math.isinf(value) else value
+        self._units[f"{name}.service"] = unit
+        self.store("units", self._units)
 
     def add_nic(self, name: str = "mlx5_0", driver: str = "mlx5", **options: Any) -> Nic:
         return Nic(self, name, driver, **options)

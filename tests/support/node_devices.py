@@ -141,11 +141,15 @@ class Port:
 
 
 class Nic:
-    """An RDMA device. `states` has one entry per port; further options describe its PCI function."""
+    """An RDMA device. `states` has one entry per port; further options describe its PCI function.
+
+    `card` is another function of the same card, and `virtual` makes this one a virtual function of it.
+    """
 
     def __init__(self, node: Node, name: str, driver: str = "mlx5", states: tuple[str, ...] = ("active",),
                  rate: str = EDR, link_layer: str | None = None, netdev: Netdev | None = None,
-                 board: str | None = None, firmware: str = "28.39.1002", **pci: Any):
+                 board: str | None = None, firmware: str = "28.39.1002", card: Nic | None = None,
+                 virtual: bool = False, **pci: Any):
         self.node, self.name, self.driver = node, name, DRIVERS[driver]
         layer = link_layer or self.driver.link_layer
         fabric_class = FABRIC_CLASS if driver == "hfi1" else INFINIBAND_CLASS
@@ -154,12 +158,16 @@ class Nic:
         self.pci = module and add_pci_function(node, module, pci_class, self.driver.vendor, **pci)
         parent, number = self.pci or "sys/devices/virtual", node.next_number("nic")
         self.folder = f"{parent}/infiniband/{name}"
+        self.guid: str = f"b83f:d203:00a6:{number:04x}"
         files = {"node_type": "4: RNIC" if driver == "siw" else "1: CA", "fw_ver": firmware,
-                 "node_guid": f"b83f:d203:00a6:{number:04x}", "board_id": board or self.driver.board,
+                 "node_guid": self.guid, "sys_image_guid": (card or self).guid,
+                 "board_id": board or self.driver.board,
                  "parent": None if self.pci else (netdev or node.eth0).name}
         node.write_all(self.folder, {file: text for file, text in files.items() if text is not None})
         if self.pci:
             node.link(f"{self.folder}/device", self.pci)
+        if virtual and card and card.pci:
+            node.link(f"{self.pci}/physfn", card.pci)
         self.ports = [Port(self, port, state, rate, layer, netdev or self._own_netdev(layer, rate, port))
                       for port, state in enumerate(states, 1)]
         self.port = self.ports[0]
@@ -179,6 +187,15 @@ class Nic:
         prefix, kind, mtu = ("ib", 32, 2044) if layer == "InfiniBand" else ("ens", 1, 9000)
         return Netdev(self.node, f"{prefix}{self.node.next_number(prefix)}", self.pci, kind, mtu,
                       int(float(rate.split()[0]) * 1000), port=port)
+
+    def rename(self, name: str) -> None:
+        """As `rdma dev set` does. Its ports can no longer be changed through this object."""
+        folder = f"{self.pci}/infiniband/{name}"
+        self.node.remove(f"sys/class/infiniband/{self.name}")
+        (self.node.root / self.folder).rename(self.node.root / folder)
+        self.node.write(f"{self.pci}/infiniband_verbs/{self._uverbs}/ibdev", name)
+        self.node.link(f"sys/class/infiniband/{name}", folder)
+        self.name, self.folder = name, folder
 
     def unplug(self) -> None:
         """The device, its netdevs and its PCI function all go."""

@@ -59,6 +59,7 @@ class Process:
         self.folder = f"proc/{self.pid}"
         self.children: list[Process] = []
         self.tids = [self.pid]
+        self._ran: dict[int, float] = {}
         self._written: dict[str, object] = {}
 
     def spawn(self, command: str | Sequence[str], env: Mapping[str, object] | None = None,
@@ -153,7 +154,8 @@ class Process:
     def _thread_files(self, tid: int, cpus: Sequence[int], busy: bool, descriptors: int) -> dict[str, object]:
         comm = os.fsdecode(os.fsencode(self.comm or os.path.basename(self.argv[0]))[:15])
         state = "Z (zombie)" if self.zombie else "R (running)" if busy else "S (sleeping)"
-        ran = (self.node.uptime - self.started) * 0.98 if busy else 0.01
+        ran = (self.node.uptime - self.started) * 0.98 if busy else self._ran.get(tid, 0.01)
+        self._ran[tid] = ran
         ppid = self.parent.pid if self.parent else 0
         # By field number in proc(5). Each exec moves the stack and the environment.
         stack = 0x7FFC00000000 + hash((*self.argv, *map(str, self.env.items()))) % 2**20 * 4096

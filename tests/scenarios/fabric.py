@@ -1,0 +1,288 @@
+from support.node_devices import ETHERNET_CLASS, HDR, INFINIBAND_CLASS, Netdev, Slingshot, add_pci_function
+from support.node_jobs import SlurmJob
+
+from .table import Check
+
+GPU = "/dev/nvidia0"
+HDR100 = "100 Gb/sec (2X HDR)"
+
+check = Check("port-down")
+
+
+@check.critical(expect="mlx5_0:1 mlx5_1:1", subject="mlx5_1:1", says="Polling")
+@check.critical(expect="mlx5_7:1", subject="mlx5_7:1")
+@check.quiet(expect="mlx5_0:1@100")
+@check.quiet(expect="")
+def uncabled_second_port(node, expect):
+    node.add_nic("mlx5_0")
+    node.add_nic("mlx5_1", states=("down",))
+    node.configure(f"[ports]\nexpect = {expect}")
+
+
+@check.warning(name="mlx5_0", driver="mlx5")
+@check.warning(name="hfi1_0", driver="hfi1")
+@check.quiet(name="mlx5_0", driver="mlx5", link_layer="Ethernet")
+@check.quiet(name="irdma0", driver="irdma")
+def only_port_has_no_link(node, name, driver, **options):
+    node.add_nic(name, driver, states=("down",), **options)
+
+
+@check.warning(member_up=False, says="ens9")
+@check.quiet(member_up=True)
+def roce_bond(node, member_up):
+    bond = Netdev(node, "bond0", megabits=200000)
+    nic = node.add_nic("mlx5_bond_0", link_layer="Ethernet", netdev=bond)
+    other_function = add_pci_function(node, "mlx5_core")
+    bond.enslave(Netdev(node, "ens8", nic.pci), Netdev(node, "ens9", other_function, up=member_up))
+
+
+@check.critical(lose=lambda nic: nic.port.set("down"), subject="mlx5_1:1")
+@check.critical(lose=lambda nic: nic.unplug(), subject="mlx5_1:1")
+@check.critical(lose=lambda nic: nic.port.set("disabled"), link_layer="Ethernet")
+@check.quiet(lose=lambda nic: nic.port.set("down"), config="[ports]\nignore = mlx5_1")
+@check.quiet(lose=lambda nic: nic.rename("mlx5_ib1"))
+@check.critical(lose=lambda nic: nic.rename("mlx5_ib1"), config="[ports]\nexpect = mlx5_1:1")
+def port_was_active(node, lose, config="", **options):
+    node.configure(config)
+    node.add_nic("mlx5_0")
+    nic = node.add_nic("mlx5_1", **options)
+    yield 15
+    lose(nic)
+    yield 15
+
+
+@check.quiet(lose=lambda nic: nic.unplug())
+@check.critical(lose=lambda nic: nic.port.set("down"))
+def virtual_function_goes_to_a_guest(node, lose):
+    nic = node.add_nic("mlx5_1", card=node.add_nic("mlx5_0"), virtual=True)
+    yield 15
+    lose(nic)
+    yield 15
+
+
+@check.critical(subject="cxi0:1")
+def slingshot_link_lost(node):
+    nic = Slingshot(node)
+    yield 15
+    nic.set(up=False)
+    yield 15
+
+
+check = Check("port-no-subnet-manager")
+
+
+@check.critical(other="down", subject="mlx5_1:1", says="subnet manager")
+@check.warning(other="active")
+def link_up_and_init(node, other):
+    node.add_nic("mlx5_0", states=(other,))
+    node.add_nic("mlx5_1", states=("init",), lanes=8)
+
+
+@check.critical(also={"port-down": "critical"}, expected=True)
+@check.critical(also={"port-down": "critical"}, expected=False)
+def subnet_manager_lost(node, expected):
+    node.configure("[ports]\nexpect = mlx5_0:1" * expected)
+    port = node.add_nic(states=("init" if expected else "active",)).port
+    yield 15
+    port.set("init")
+    yield 15
+
+
+@check.quiet(name="irdma0", driver="irdma", state="init")
+@check.quiet(name="mlx5_0", driver="mlx5", state="active", link_layer="Ethernet")
+@check.quiet(name="rdmap16s27", driver="efa", state="active")
+def fabric_that_has_no_subnet_manager(node, name, driver, state, **options):
+    node.add_nic(name, driver, states=(state,), **options)
+
+
+check = Check("port-rate-low")
+
+
+@check.warning(rate=HDR100, expect="mlx5_0:1@200", subject="mlx5_0:1", says=("100", "200"))
+@check.quiet(rate=HDR, expect="mlx5_0:1@200")
+@check.quiet(rate=HDR100, expect="")
+@check.quiet(rate="25 Gb/sec (1X EDR)", expect="", link_layer="Ethernet")
+def one_port(node, expect, **options):
+    node.add_nic(**options)
+    node.configure(f"[ports]\nexpect = {expect}")
+
+
+@check.info(rate=HDR100, subject="mlx5_3:1")
+@check.quiet(rate=HDR100, board="MT_0000000222")
+@check.quiet(rate=HDR100, link_layer="Ethernet")
+@check.quiet(states=("down",))
+def fourth_port_differs(node, **options):
+    for number in range(3):
+        node.add_nic(f"mlx5_{number}", rate=HDR)
+    node.add_nic("mlx5_3", **options)
+
+
+@check.warning(before=HDR, after=HDR100)
+@check.quiet(before=HDR100, after=HDR)
+def rate_changes(node, before, after):
+    port = node.add_nic(rate=before).port
+    yield 15
+    port.set("active", after)
+    yield 15
+
+
+def counter_over_time(node, counter, values):
+    port = node.add_nic().port
+    for value in values:
+        port.count(**{counter: value})
+        yield 15
+
+
+check = Check("port-errors")
+for decorate in [
+    check.warning(counter="symbol_error", values=range(0, 6000, 1000), says="symbol_error",
+                  subject="mlx5_0:1"),
+    check.warning(counter="port_rcv_errors", values=range(0, 6000, 1000)),
+    check.quiet(counter="symbol_error", values=[40000] * 6),
+    check.quiet(counter="symbol_error", values=[65535] * 6),
+    check.quiet(counter="symbol_error", values=[0, 0, 9000, 9000, 9000, 9000]),
+    check.quiet(counter="symbol_error", values=[9000, 9000, 0, 0, 0, 0]),
+    check.quiet(counter="port_xmit_wait", values=range(0, 6 * 10**8, 10**8)),
+]:
+    decorate(counter_over_time)
+
+check = Check("port-flapping")
+for decorate in [
+    check.warning(counter="link_downed", values=range(6), subject="mlx5_0:1"),
+    check.quiet(counter="link_downed", values=[7, 7, 8, 8, 8, 8]),
+    check.quiet(counter="link_downed", values=[255] * 6),
+]:
+    decorate(counter_over_time)
+
+check = Check("pcie-link-slow")
+
+
+@check.warning(rate=HDR, lanes=8, says=("x8", "x16"))
+@check.warning(rate=HDR, transfers=8)
+@check.quiet(rate=HDR)
+@check.quiet(rate=HDR100, lanes=8)
+@check.quiet(rate="400 Gb/sec (4X NDR)")
+def link_training(node, **options):
+    node.add_nic(**options)
+
+
+@check.quiet(lanes=16, numa=1)
+@check.warning(lanes=4, numa=1)
+@check.warning(lanes=16, numa=0)  # two ports on one link
+@check.warning(lanes=16, numa=1, same_card=False)
+def card_with_a_pcie_3_link_to_each_package(node, same_card=True, **second):
+    first = node.add_nic("mlx5_0", rate=HDR, transfers=8)
+    node.add_nic("mlx5_1", states=("down",), transfers=8, card=first if same_card else None, **second)
+
+
+@check.quiet()
+def virtual_machine_without_link_data(node):
+    nic = node.add_nic(rate=HDR)
+    node.write_all(nic.pci, {"current_link_speed": "Unknown", "current_link_width": 0,
+                             "max_link_speed": "Unknown", "max_link_width": 255})
+
+
+check = Check("rdma-driver-missing")
+
+
+@check.critical(module="mlx5_core", says="mlx5_ib")
+@check.critical(module=None)
+@check.quiet(module="vfio-pci")
+@check.quiet(module="mlx5_core", pci_class=ETHERNET_CLASS)
+def card_with_no_rdma_device(node, module, pci_class=INFINIBAND_CLASS):
+    add_pci_function(node, module, pci_class)
+
+
+check = Check("job-device-unusable")
+
+
+@check.critical(setting="UCX_NET_DEVICES=mlx5_ib0:1", says=("mlx5_ib0", "mlx5_0"))
+@check.critical(setting="UCX_NET_DEVICES=mlx5_1:1")
+@check.critical(setting="UCX_NET_DEVICES=mlx5_0:2")
+@check.critical(setting="UCX_NET_DEVICES=mlx5_*")
+@check.warning(setting="UCX_NET_DEVICES=mlx5_0:1,mlx5_1:1", says="mlx5_1")
+@check.quiet(setting="UCX_NET_DEVICES=mlx5_0:1")
+@check.quiet(setting="UCX_NET_DEVICES=mlx5_0")
+@check.quiet(setting="UCX_NET_DEVICES=all")
+@check.quiet(setting="UCX_NET_DEVICES=ib0")
+@check.quiet(setting="UCX_NET_DEVICES=^mlx5_9:1")
+@check.quiet(setting="UCX_NET_DEVICES=mlx5_[0-0]")
+@check.quiet(setting="UCX_NET_DEVICES=mlx5_ib0:1", nodes=1)
+@check.quiet(setting="NCCL_IB_HCA=mlx5")
+@check.quiet(setting="NCCL_IB_HCA=mlx5_1")  # a prefix of mlx5_10, too
+@check.quiet(setting="NCCL_IB_HCA=^mlx5_9")
+@check.quiet(setting="NCCL_IB_HCA=^=mlx5_1")
+@check.quiet(setting="NCCL_IB_HCA=")
+@check.critical(setting="NCCL_IB_HCA==mlx5_1")
+@check.critical(setting="NCCL_IB_HCA=^mlx5")
+@check.quiet(setting="NCCL_IB_HCA=mlx4", gpu=False)
+@check.critical(setting="OMPI_MCA_btl_openib_if_include=mlx4_0:1")
+@check.critical(setting="FI_VERBS_DEVICE_NAME=mlx4")
+@check.quiet(setting="FI_VERBS_DEVICE_NAME=mlx5")
+@check.quiet(setting="PSM3_NIC=mlx5_*")
+@check.quiet(setting="PSM3_NIC=eth0")
+@check.critical(setting="PSM3_NIC=irdma*")
+def device_list(node, setting, nodes=2, gpu=True):
+    nic = node.add_nic("mlx5_0")
+    node.add_nic("mlx5_1", states=("down",))
+    node.add_nic("mlx5_10")
+    SlurmJob(node, nodes=nodes).srun(2, env=dict([setting.split("=", 1)]), holds=[nic] + [GPU] * gpu)
+
+
+@check.critical(env={"NCCL_IB_GID_INDEX": 3}, says="NCCL_IB_GID_INDEX")
+@check.critical(env={"UCX_IB_GID_INDEX": 3})
+@check.quiet(env={"NCCL_IB_GID_INDEX": 4})
+@check.quiet(env={})
+@check.quiet(env={"NCCL_IB_GID_INDEX": 3}, link_layer="InfiniBand")
+def gid_moved_to_index_4(node, env, link_layer="Ethernet"):
+    nic = node.add_nic(link_layer=link_layer)
+    nic.port.set_gid(4, "0000:0000:0000:0000:0000:ffff:0a01:0001", nic.port.netdev.name)
+    SlurmJob(node, nodes=2).srun(2, env=env, holds=[nic, GPU])
+
+
+@check.quiet()
+def site_wide_setting_on_a_node_without_rdma(node):
+    SlurmJob(node, nodes=2).srun(2, env={"UCX_NET_DEVICES": "mlx5_0:1"})
+
+
+check = Check("job-tcp-fallback")
+
+
+@check.warning(env={"NCCL_IB_DISABLE": 1}, gpu=True, says="NCCL_IB_DISABLE", link_layer="Ethernet")
+@check.quiet(env={"NCCL_IB_DISABLE": 1})
+@check.quiet(env={"NCCL_IB_DISABLE": 0}, gpu=True)
+@check.quiet(env={"NCCL_IB_DISABLE": 1}, gpu=True, nodes=1)
+@check.quiet(env={"NCCL_IB_DISABLE": 1}, gpu=True, link_layer="Ethernet", states=("disabled",))
+@check.warning(env={"UCX_TLS": "tcp,sm,self"}, says="UCX_TLS")
+@check.warning(env={"UCX_TLS": "^ib"})
+@check.quiet(env={"UCX_TLS": "rc,sm,self"})
+@check.quiet(env={"UCX_TLS": "^tcp"})
+@check.warning(env={"FI_PROVIDER": "tcp;ofi_rxm"})
+@check.quiet(env={"FI_PROVIDER": "^tcp"})
+@check.warning(env={"I_MPI_OFI_PROVIDER": "tcp"})
+@check.quiet(env={"FI_PROVIDER": "tcp"}, age=3)
+def variables(node, env, nodes=2, gpu=False, age=None, **nic):
+    node.add_nic(**nic)
+    SlurmJob(node, nodes=nodes).srun(2, env=env, holds=[GPU] * gpu, age=age)
+
+
+@check.quiet(sent=500)
+@check.warning(sent=10**9)
+@check.warning(sent=500, listens=True)
+@check.quiet(sent=10**9, port=443)
+def one_connection_a_rank(node, sent, listens=False, port=27000):
+    node.add_nic()
+    for rank in SlurmJob(node, nodes=2).srun(2):
+        node.network.connect(rank, "10.0.0.2", port, sent=sent)
+        if listens:
+            node.network.listen(rank)
+
+
+@check.warning(peer="10.0.0.2", says="eth0")
+@check.quiet(peer="10.0.0.2", holding=True)
+@check.quiet(peer="10.0.0.1")
+@check.quiet(peer="127.0.0.1")
+def ranks_with_connections(node, peer, holding=False):
+    nic = node.add_nic()
+    for rank in SlurmJob(node, nodes=2).srun(2, holds=[nic] * holding):
+        node.network.connect(rank, peer, count=4, sent=10**9)
