@@ -275,7 +275,7 @@ static void rank_far_nic(Inquiry *inquiry, const Job *job)
         return;
     g_autoptr(GPtrArray) settled = settled_ranks(inquiry, job);
     g_autoptr(GPtrArray) ranks = g_ptr_array_new();
-    const Device *near, *far;
+    const Device *near = NULL, *far;
     EACH(Rank, rank, settled)
         if (!rank->gpu && (far = far_nic_of(rank)) && nearer_port(inquiry->facts, rank, far, &near))
             g_ptr_array_add(ranks, rank);
@@ -284,6 +284,7 @@ static void rank_far_nic(Inquiry *inquiry, const Job *job)
     const Rank *first = ranks->pdata[0];
     far = far_nic_of(first);
     const Port *port = nearer_port(inquiry->facts, first, far, &near);
+    g_assert(port && near);
     Finding *finding = raise_finding(
         inquiry, SEVERITY_WARNING, "", "%s a NIC on another package, although a nearer one is active",
         ranks->len > 1 ? text_phrase("%u ranks use", ranks->len).text : "1 rank uses");
