@@ -9,7 +9,6 @@ void monitor_start(Monitor *monitor)
     monitor->history = history_load(monitor->host, monitor->config);
     monitor->history->known = monitor->unsaved = true;
     monitor->history->interval = monitor->config->interval;
-    monitor->collector = collector_new(monitor->host, monitor->config, false);
     monitor->tracker = tracker_new(monitor->state.raised);
     monitor->job_lines = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
 }

@@ -21,7 +21,7 @@ typedef struct {
     guint logged_failures[SOURCE_COUNT]; /* a hash of the reason */
 } Monitor;
 
-/* `host`, `config` and `web` must be set. */
+/* `host`, `config`, `web` and `collector` must be set. */
 void monitor_start(Monitor *monitor);
 
 /* Takes over `config`. */

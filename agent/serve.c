@@ -233,6 +233,8 @@ int run_serve(const Options *options)
     }
     int status = monitor->web ? 0 : complain("%s", error->message);
     if (monitor->web) {
+        /* hwloc asks access(), which disregards the capabilities of any user but root. */
+        monitor->collector = collector_new(monitor->host, monitor->config, false);
         announce(monitor, confine_collector());
         monitor_start(monitor);
         status = run_loop(&agent);

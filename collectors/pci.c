@@ -30,9 +30,8 @@ static bool has_ethernet_netdev(Host *host, const char *address)
 static void examine(Collector *collector, const char *address)
 {
     Host *host = collector->host;
-    g_autoptr(GPtrArray) devices = host_list(host, FUNCTIONS "/%s/infiniband", address);
-    if (devices->len > 0 &&
-        host_exists(host, FUNCTIONS "/%s/infiniband/%s", address, (char *)devices->pdata[0]))
+    /* The folder looks empty if its device was given to another network namespace. */
+    if (host_exists(host, FUNCTIONS "/%s/infiniband", address))
         return;
     char link[256];
     host_link(host, link, sizeof link, FUNCTIONS "/%s/driver", address);
