@@ -109,12 +109,22 @@ static void judge_unlinked(Inquiry *inquiry)
     advise_link(finding, first);
 }
 
+/* A slip in letter case must not drain a node, so the device's own spelling counts. */
+static const char *expected_device(const Facts *facts, const ExpectedPort *expected)
+{
+    if (!facts_device(facts, expected->device))
+        EACH(const Device, device, facts->devices)
+            if (g_ascii_strcasecmp(device->name, expected->device) == 0)
+                return device->name;
+    return expected->device;
+}
+
 static void port_down(Inquiry *inquiry)
 {
     g_autoptr(GHashTable) judged = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     bool raised = false;
     EACH(const ExpectedPort, expected, inquiry->config->expected_ports) {
-        char *name = g_strdup_printf("%s:%d", expected->device, expected->port);
+        char *name = g_strdup_printf("%s:%d", expected_device(inquiry->facts, expected), expected->port);
         if (g_hash_table_add(judged, name))
             raised |= judge_wanted_port(inquiry, name, true);
     }
@@ -152,11 +162,12 @@ static void port_no_subnet_manager(Inquiry *inquiry)
     }
 }
 
-static double expected_rate(const Config *config, const Device *device, const Port *port)
+static double expected_rate(const Inquiry *inquiry, const Device *device, const Port *port)
 {
     double rate = NAN;
-    EACH(const ExpectedPort, expected, config->expected_ports)
-        if (g_str_equal(expected->device, device->name) && expected->port == port->number)
+    EACH(const ExpectedPort, expected, inquiry->config->expected_ports)
+        if (g_str_equal(expected_device(inquiry->facts, expected), device->name) &&
+            expected->port == port->number)
             rate = expected->rate;
     return rate;
 }
@@ -181,8 +192,7 @@ static void port_rate_low(Inquiry *inquiry)
     EACH_PORT(device, port, inquiry->facts)
     {
         const Memory *memory = memory_of(inquiry, port->name);
-        double expected = expected_rate(inquiry->config, device, port),
-               earlier = memory ? memory->best_rate : NAN;
+        double expected = expected_rate(inquiry, device, port), earlier = memory ? memory->best_rate : NAN;
         double wanted = port->rate < expected ? expected : port->rate < earlier ? earlier : NAN;
         Severity severity = isnan(wanted) ? SEVERITY_INFO : SEVERITY_WARNING;
         if (isnan(wanted))
