@@ -129,6 +129,8 @@ Judgement *judge(const Facts *facts, const History *history, const Config *confi
             continue;
         if (node)
             judge_node(&inquiry);
+        if (jobs && !scope.only)
+            needs_all_processes(&inquiry);
         if (jobs)
             EACH(const Job, job, facts->jobs)
                 if (job->changed && (!scope.only || job == scope.only))

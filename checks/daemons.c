@@ -57,8 +57,7 @@ static const char *first_rdma_port(const Facts *facts)
 static void daemon_memlock_low(Inquiry *inquiry)
 {
     const Facts *facts = inquiry->facts;
-    if (facts->processes_hidden)
-        cannot_judge(inquiry, "other users' processes are hidden");
+    needs_all_processes(inquiry);
     EACH_VALUE(const Daemon, daemon, facts->daemons) {
         if (!daemon->process)
             continue;
@@ -128,6 +127,7 @@ static void raise_pending(Inquiry *inquiry, const Daemon *daemon, const char *re
 
 static void daemon_limit_pending(Inquiry *inquiry)
 {
+    needs_all_processes(inquiry);
     EACH_VALUE(const Daemon, daemon, inquiry->facts->daemons) {
         if (!daemon->unit_governs)
             continue;
@@ -152,8 +152,7 @@ static void daemon_down(Inquiry *inquiry)
     bool all_run = facts->daemons->len > 0;
     EACH_VALUE(const Daemon, daemon, facts->daemons)
         all_run &= daemon->process != NULL;
-    if (facts->processes_hidden)
-        cannot_judge(inquiry, "other users' processes are hidden");
+    needs_all_processes(inquiry);
     if (all_run || !needs_history(inquiry))
         return;
     EACH_VALUE(const Daemon, daemon, facts->daemons) {

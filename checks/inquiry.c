@@ -95,6 +95,12 @@ bool needs_history(Inquiry *inquiry)
     return inquiry->history->known;
 }
 
+void needs_all_processes(Inquiry *inquiry)
+{
+    if (inquiry->facts->processes_hidden)
+        cannot_judge(inquiry, "other users' processes are hidden");
+}
+
 bool has_risen(const Inquiry *inquiry, const char *owner, const char *name, Growth *growth)
 {
     const History *history = inquiry->history;

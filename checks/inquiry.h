@@ -36,6 +36,9 @@ void cannot_judge(Inquiry *inquiry, const char *why, ...) G_GNUC_PRINTF(2, 3);
 /* False, with the doubt noted, where there is no history. */
 bool needs_history(Inquiry *inquiry);
 
+/* Notes the doubt where hidepid hides some. */
+void needs_all_processes(Inquiry *inquiry);
+
 /* Whether a counter has grown in several recent samples, and is still growing. `growth` may be NULL. */
 bool has_risen(const Inquiry *inquiry, const char *owner, const char *name, Growth *growth);
 

@@ -98,6 +98,7 @@ static void note_leftover(Inquiry *inquiry, Finding **finding, const char *job_i
 static void job_leftovers(Inquiry *inquiry)
 {
     Finding *finding = NULL;
+    needs_all_processes(inquiry);
     if (!needs_history(inquiry))
         return;
     EACH_VALUE(const Stray, stray, inquiry->facts->strays)
