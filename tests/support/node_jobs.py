@@ -126,4 +126,7 @@ class SlurmJob:
     def end(self) -> None:
         for stepd in self.stepds:
             stepd.kill_tree()
+        for orphan in list(self.node.init.children):
+            if f"{orphan.cgroup}/".startswith(f"{self.cgroup}/"):
+                orphan.kill_tree()
         self.node.cgroups.remove(self.cgroup)

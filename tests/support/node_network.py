@@ -62,6 +62,15 @@ class Network:
              "local_port": local_port and local_port(number), "sent": sent, "received": 0}
             for number in range(count)])
 
+    def leave_in_time_wait(self, ports: range) -> None:
+        self._sockets += [{"state": "other", "local_port": port} for port in ports]
+        self.node.store("process-sockets", {"node": self._sockets})
+
+    def forget_closed(self) -> None:
+        held = {link for process in self.node.processes.values() for link in process.holds}
+        self._sockets = [socket for socket in self._sockets if f"socket:[{socket.get('inode')}]" in held]
+        self.node.store("process-sockets", {"node": self._sockets})
+
     def _open(self, process: Process, sockets: list[dict[str, Any]]) -> None:
         for socket in sockets:
             number = self.node.next_number("socket")

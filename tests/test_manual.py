@@ -1,0 +1,62 @@
+"""The man page, the README's example and bash completion agree with the program."""
+
+import re
+import shlex
+import subprocess
+
+import pytest
+
+from support.agent import BINARY, REPOSITORY, environment, hpcvet
+from support.node_jobs import SlurmJob
+
+COMMANDS = ["serve", "check", "jobs", "explain", "snapshot"]
+
+
+def options_of(command):
+    return set(re.findall(r"^ +(--[a-z.-]+)", hpcvet(command, "--help").stdout, re.M))
+
+
+def complete(*words, program=BINARY):
+    """What bash offers for the last word."""
+    script = '''source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1))
+                _hpcvet "$1" "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"; printf '%s\\n' "${COMPREPLY[@]}"'''
+    command = ["bash", "-c", script, REPOSITORY / "packaging/completion/hpcvet.bash", program, *words]
+    return set(subprocess.check_output(command, env=environment(), text=True).split())
+
+
+def test_man_page_has_every_command_and_option():
+    page = (REPOSITORY / "man/hpcvet.1.scd").read_text()
+    assert re.findall(r"^  ([a-z]+) ", hpcvet("--help").stdout, re.M) == COMMANDS
+    for command in COMMANDS:
+        assert [word for word in (command, *options_of(command)) if f"\n*{word}*" not in page] == []
+
+
+def test_readme_shows_what_its_snapshot_gives():
+    readme = (REPOSITORY / "README.md").read_text()
+    example = re.search(r"^\$ build/hpcvet (check --root [^\n]*)\n(.*?)^```", readme, re.M | re.S)
+    if not example:
+        pytest.skip("the README has no example")
+    assert hpcvet(*shlex.split(example[1]), cwd=REPOSITORY).stdout == example[2]
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_completion_of_commands_and_options(command):
+    assert complete(command[:3]) == {command}
+    assert complete(command, "--") == options_of(command) | {"--help"}
+
+
+def test_completion_of_values(node):
+    assert complete("check", "--scope", "") == {"node", "job"}
+    assert complete("check", "--timeout", "") == set()
+    assert complete("explain", "") == set(hpcvet("check", "--brief", node=node).stdout.split()[::2])
+
+
+def test_completion_of_job_ids(node, tmp_path):
+    program = tmp_path / "hpcvet"  # on the made-up node, and patient enough for a loaded machine
+    program.write_text(f'#!/bin/sh\nexec {shlex.quote(str(BINARY))} "$@" --root {node.root} --timeout 60s\n')
+    program.chmod(0o755)
+    assert complete("jobs", "", program=program) == set()
+    for job_id in ("4242", "4243", "77"):
+        SlurmJob(node, job_id).batch()
+    assert complete("jobs", "42", program=program) == {"4242", "4243"}
+    assert complete("check", "--job", "7", program=program) == {"77"}
