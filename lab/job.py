@@ -7,6 +7,9 @@ from support.namespace_wait import wait_with_logs
 
 from lab.node import PATIENCE, Node, as_user
 
+# Over Open MPI's shared memory, this program does not end in the emulated machine.
+PLAIN = "OMPI_MCA_btl=tcp,self OMPI_MCA_btl_tcp_if_include=lo srun --ntasks=2 $GATHER"
+
 
 class Job:
     """In the script, $GATHER is an MPI program that keeps running until `finish`."""

@@ -5,7 +5,7 @@ import pytest
 from support.namespace_wait import wait_with_logs
 
 from lab.fixes import amended, apply_as_root
-from lab.job import Job
+from lab.job import PLAIN, Job
 from lab.node import PATIENCE
 
 # Open MPI would not pick UCX for soft-RoCE by itself. rxe1 is on the first socket, and rxe0 on the second.
@@ -33,7 +33,7 @@ def test_1_slurmd_regresses_to_64k(node, service):
         printf '%s\\n' HealthCheckProgram=/usr/libexec/hpcvet/slurm-health-check HealthCheckInterval=5 \\
             >>/etc/slurm/slurm.conf
         systemctl restart slurmctld slurmd""")
-    job = running(node, "srun --ntasks=2 $GATHER")
+    job = running(node, PLAIN)
     service.assert_healthy()
     job.finish()
 
@@ -50,7 +50,7 @@ def test_1_slurmd_regresses_to_64k(node, service):
 
     apply_as_root(node, finding)
     wait_for_state(node, "idle none")
-    job = running(node, "srun --ntasks=2 $GATHER")
+    job = running(node, PLAIN)
     assert service.assert_quiet().value("hpcvet_job_memlock_limit_bytes") == float("inf")
     job.finish()
 

@@ -4,7 +4,7 @@ import re
 
 from support.namespace_wait import wait_with_logs
 
-from lab.job import Job
+from lab.job import PLAIN, Job
 from lab.node import PATIENCE
 
 CAP_DAC_READ_SEARCH, CAP_SYS_PTRACE = 1 << 2, 1 << 19
@@ -42,7 +42,7 @@ def test_the_sandbox_is_tight_and_hides_nothing(node, service):
         assert set(process["Uid"].split()) == {node.run("id -u hpcvet")}
         assert process["Seccomp"] == "2"
 
-    job = Job(node, "srun --ntasks=2 $GATHER")
+    job = Job(node, PLAIN)
     job.wait_for_ranks(2)
     confined = service.assert_healthy()
     free = service.unconfined_scrape()

@@ -93,7 +93,7 @@ class VM:
         while not (state := self._request("guest-exec-status", {"pid": pid}))["exited"]:
             if time.monotonic() > deadline:
                 raise TimeoutError(f"stuck in the VM: {script}")
-            time.sleep(0.1)
+            time.sleep(0.25)
         stdout, stderr = (base64.b64decode(state.get(stream, "")).decode(errors="replace")
                           for stream in ("out-data", "err-data"))
         return Result(state.get("exitcode", 128 + state.get("signal", 0)), stdout, stderr)
