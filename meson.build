@@ -145,3 +145,5 @@ install_data('packaging/completion/hpcvet.bash',
 if get_option('tests')
   subdir('tests')
 endif
+
+subdir('packaging')

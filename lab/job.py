@@ -44,7 +44,8 @@ class Job:
         assert "gathered" in output and output.endswith("ended with 0"), output
 
     def finish_ucx(self) -> None:
-        """Over soft-RoCE, UCX never gets through MPI_Finalize; so stop once the messages have arrived."""
+        """Over soft-RoCE, UCX never gets through MPI_Finalize; so stop once the messages have arrived,
+        which they do through shared memory."""
         self.node.run(f"touch {self._files}.go")
         self.wait_for_output("gathered")
         assert "ERROR" not in self.output()

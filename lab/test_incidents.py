@@ -4,13 +4,14 @@ import pytest
 
 from support.namespace_wait import wait_with_logs
 
-from lab.fixes import amended, apply_as_root
+from lab.fixes import amended, apply_as_root, pasted
 from lab.job import PLAIN, Job
 from lab.node import PATIENCE
 
 # Open MPI would not pick UCX for soft-RoCE by itself. rxe1 is on the first socket, and rxe0 on the second.
+# UCX opens the device and registers memory, but its connections over it never complete.
 UCX = ("export OMPI_MCA_pml=ucx OMPI_MCA_pml_ucx_tls=any OMPI_MCA_pml_ucx_devices=any\n"
-       "export UCX_NET_DEVICES=rxe1:1\n")
+       "export UCX_NET_DEVICES=rxe1:1 UCX_UD_TIMEOUT=60m\n")
 ON_FIRST_SOCKET = "srun --ntasks=2 --distribution=block:block"
 TCP = "export OMPI_MCA_btl=tcp,self OMPI_MCA_btl_tcp_if_include=mgmt OMPI_MCA_hwloc_base_binding_policy=none\n"
 
@@ -74,7 +75,9 @@ def test_2_a_submitters_64k_reaches_the_job(node, service):
     service.save_snapshot("memlock-propagated")
     job.kill()
 
-    apply_as_root(node, service.check().finding("memlock-propagated"))
+    advice = service.check().finding("memlock-propagated")
+    assert "scontrol reconfigure" in advice["fix"]
+    node.run("cat >>/etc/slurm/slurm.conf; scontrol reconfigure", stdin=f"{pasted(advice)[0]}\n".encode())
     job = running(node, f"ulimit -Sl 64\n{launch}")
     assert service.assert_quiet().findings == {}
     own = service.check(f"--job {job.slurm_id()}", user=True)
@@ -170,8 +173,10 @@ def test_6_a_device_is_removed(node, service):
 
     # The kernel would wait for as long as anything held the device.
     node.run("rdma link delete rxe1", timeout=10)
-    finding = service.assert_names("port-down", "critical", subject="rxe1:1")
+    finding = service.assert_names("port-down", "critical", subject="rxe1:1", cause="missing")
 
-    apply_as_root(node, finding)
+    # The fix is to reload the driver or reseat the card, which for soft-RoCE is:
+    assert "reseat the card" in finding["fix"]
+    node.run("rdma link add rxe1 type rxe netdev eth1")
     assert service.assert_quiet().by("device", "hpcvet_port_active") == {"rxe0": 1, "rxe1": 1}
     assert node.run("systemctl show --property=MainPID hpcvet") == agent
