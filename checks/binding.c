@@ -160,7 +160,7 @@ static void threads_share_cpus(Inquiry *inquiry, const Job *job)
     g_autoptr(GPtrArray) processes = g_ptr_array_new();
     g_autoptr(GPtrArray) masks = g_ptr_array_new();
     EACH(Process, process, job->processes) {
-        if (!process->threads || !process->cpus || process->launcher_kind ||
+        if (!process->threads || !process->cpus || process->launcher_kind || process->just_pinned ||
             !(inquiry->facts->uptime - process->started >= inquiry->config->settle_time))
             continue;
         g_ptr_array_add(processes, process);

@@ -126,10 +126,12 @@ bool is_booting(Inquiry *inquiry, const Memory *memory)
     return booting;
 }
 
+/* In MPI_Init, which can come late, hwloc binds a rank to each of the job's CPUs in turn. */
 bool is_settled(const Inquiry *inquiry, const Launch *launch)
 {
     EACH(const Rank, rank, launch->ranks)
-        if (fmin(rank->age, inquiry->facts->uptime - rank->worker->started) < inquiry->config->settle_time)
+        if (rank->worker->just_pinned ||
+            fmin(rank->age, inquiry->facts->uptime - rank->worker->started) < inquiry->config->settle_time)
             return false;
     return true;
 }
