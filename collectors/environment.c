@@ -30,16 +30,18 @@ static Variable variable_named(const char *entry, size_t length)
 Environment *environment_parse(const char *block, size_t length)
 {
     const char *values[VARIABLE_COUNT] = {0};
+    bool seen[VARIABLE_COUNT] = {0}; /* the process gets the first of two, even one too long to keep */
     size_t size = 1;
     for (const char *entry = block; entry < block + length; entry += strlen(entry) + 1) {
         size_t name_length = strcspn(entry, "=");
         Variable name = variable_named(entry, name_length);
         size_t value_size = strlen(entry + name_length);
-        if (name && !values[name] && value_size <= VARIABLE_LENGTH_MAX + 1 &&
+        if (name && !seen[name] && value_size <= VARIABLE_LENGTH_MAX + 1 &&
             size + value_size <= G_MAXUINT16) {
             values[name] = entry + name_length + 1;
             size += value_size;
         }
+        seen[name] = true;
     }
     Environment *environment = g_malloc0(sizeof *environment + size);
     size_t at = 1;

@@ -198,7 +198,7 @@ static void parse_head(Launcher *launcher, const GPtrArray *arguments, GString *
 static void add_contact(Launcher *launcher, const char *host, size_t length, double port)
 {
     Contact contact = {0};
-    if (length == 0 || length >= sizeof contact.host || !(port > 0 && port <= G_MAXUINT16) ||
+    if (length == 0 || length >= sizeof contact.host || !(port >= 1 && port <= G_MAXUINT16) ||
         launcher->contacts->len >= LAUNCHER_CONTACTS_MAX)
         return;
     contact.port = (int)port;

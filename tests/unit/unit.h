@@ -17,9 +17,10 @@
 #define TEST(name) static void name(G_GNUC_UNUSED void **state)
 
 /* Each row of a table, by pointer. */
-// NOLINTNEXTLINE(bugprone-macro-parentheses): `row` is a name
+// NOLINTBEGIN(bugprone-macro-parentheses): `row` is a name
 #define EACH_ROW(row, table)                                                                                 \
     for (__typeof__(&*(table)) row = (table); row < (table) + G_N_ELEMENTS(table); row++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 /* cmocka's own comparison is of floats, and knows neither NaN nor infinity. */
 #define assert_number(actual, wanted)                                                                        \
