@@ -54,6 +54,7 @@ sources = web_sources + files(
   'collectors/collector.c',
   'collectors/connections.c',
   'collectors/daemons.c',
+  'collectors/descriptors.c',
   'collectors/details.c',
   'collectors/devices.c',
   'collectors/environment.c',

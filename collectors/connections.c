@@ -95,6 +95,8 @@ static bool visit(const Socket *socket, void *data)
     Survey *survey = data;
     Tracked *holder = g_hash_table_lookup(survey->holders, GUINT_TO_POINTER(socket->inode));
     bool used = holder;
+    if (holder && survey->scope != DUMP_LISTENERS)
+        holder->sockets_found++;
     if (survey->local_ports && socket->local_port >= survey->first_port &&
         socket->local_port <= survey->last_port)
         used |= hwloc_bitmap_set(survey->local_ports, socket->local_port) == 0;
@@ -147,6 +149,10 @@ static void enrol(Collector *collector, Survey *survey, Tracked *tracked)
     }
     if (!process->descriptors.walked)
         return;
+    if (survey->scope != DUMP_LISTENERS) {
+        tracked->sockets_found_before = tracked->sockets_found;
+        tracked->sockets_found = 0;
+    }
     unsigned peers = survey->scope == DUMP_LISTENERS ? process->tcp.peers : 0;
     process->tcp = (TcpUse){.known = process->tcp.known || survey->scope != DUMP_LISTENERS,
                             .peers = peers,
@@ -195,6 +201,21 @@ static void dump(Collector *collector, Survey *survey)
         facts->network.local_ports_taken = dumped ? hwloc_bitmap_weight(ports) : NAN;
 }
 
+/* A process that closed a connection may have opened another in its place. Returns whether there was one. */
+static bool walk_after_closes(Collector *collector)
+{
+    bool walked = false;
+    EACH(const TrackedJob, job, collector->facts.jobs)
+        if (job->multi_node)
+            EACH(Tracked, tracked, job->job.processes)
+                if (tracked->sockets_found < tracked->sockets_found_before &&
+                    tracked->process.descriptors.walked && tracked->walked_in != collector->schedule.cycle) {
+                    read_descriptors(collector, tracked, true);
+                    walked = true;
+                }
+    return walked;
+}
+
 void collect_connections(Collector *collector)
 {
     Facts *facts = &collector->facts;
@@ -216,6 +237,8 @@ void collect_connections(Collector *collector)
     bool wanted = collector->dump_wanted || calling || (multi_node && turn);
     survey.scope = count_ports ? DUMP_ALL : wanted ? DUMP_OPEN : DUMP_LISTENERS;
     if (count_ports || wanted || (collector->overflowing && !facts->partial))
+        dump(collector, &survey);
+    if (wanted && !facts->partial && walk_after_closes(collector))
         dump(collector, &survey);
     collector->dump_wanted = false;
     if (facts->partial)

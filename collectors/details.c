@@ -1,4 +1,4 @@
-/* What is read only of a job's processes: limits, CPU masks, threads and descriptors. */
+/* What is read only of a job's processes: limits, CPU masks and threads. */
 #include <errno.h>
 #include <string.h>
 
@@ -140,30 +140,6 @@ static void discount_waiting_parents(Collector *collector, const Job *job)
     }
 }
 
-static bool wants_walk(const Collector *collector, const Tracked *tracked)
-{
-    const Process *process = &tracked->process;
-    if (process_awaits_head(process))
-        return true;
-    if (collector->facts.partial)
-        return collector->facts.rdma && process->limits[LIMIT_MEMLOCK].soft < collector->config->memlock_min;
-    return collector->facts.rdma || collector->overflowing || tracked->job->multi_node;
-}
-
-static void read_descriptors(Collector *collector, Tracked *tracked, bool walk)
-{
-    Descriptors *descriptors = &tracked->process.descriptors;
-    guint sockets = descriptors->walked ? descriptors->sockets->len : G_MAXUINT;
-    descriptors_clear(descriptors);
-    tracked->denied = host_descriptors(collector->host, tracked->process.pid, walk, descriptors) ? 0 : errno;
-    if (!descriptors->walked)
-        return;
-    bool unmatched = descriptors->sockets->len != sockets || !tracked->process.tcp.known ||
-                     !refresh_is_steady(&tracked->refresh);
-    collector->dump_wanted |=
-        tracked->job->multi_node && unmatched && descriptors->sockets->len > 0 && !collector->facts.partial;
-}
-
 static guint32 digest_of(const Process *process)
 {
     const Descriptors *descriptors = &process->descriptors;
@@ -187,11 +163,7 @@ void collect_details(Collector *collector, TrackedJob *job)
                 process->lifts_memlock && is_in_initial_user_namespace(collector, process->pid);
             tracked->detailed = true;
         }
-        bool walk = wants_walk(collector, tracked);
-        bool overdue = walk && !probe && !tracked->denied &&
-                       (!process->descriptors.walked || process_awaits_head(process));
-        if ((due && (walk || !probe)) || overdue)
-            read_descriptors(collector, tracked, walk);
+        collect_descriptors(collector, tracked, due);
         if (probe)
             continue;
         if (due) {

@@ -124,6 +124,8 @@ bool collect_texts(Collector *collector);
 void group_ranks(TrackedJob *job);
 void forget_ranks(Job *job);
 void collect_details(Collector *collector, TrackedJob *job);
+void collect_descriptors(Collector *collector, Tracked *tracked, bool due);
+void read_descriptors(Collector *collector, Tracked *tracked, bool walk);
 void collect_limits(Collector *collector, Tracked *tracked);
 void describe_ranks(const Facts *facts, TrackedJob *job);
 void collect_job_cgroups(Collector *collector, TrackedJob *tracked);

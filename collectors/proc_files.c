@@ -35,6 +35,7 @@ bool proc_parse_stat(const char *text, ProcStat *stat)
         FLAGS = 9,
         THREADS = 20,
         STARTED = 22,
+        SIZE,
         CODE = 26,
         STACK = 28,
         ARGS = 48,
@@ -62,6 +63,8 @@ bool proc_parse_stat(const char *text, ProcStat *stat)
             stat->thread_count = strtoul(word, NULL, 10) & G_MAXINT32;
         } else if (field == STARTED) {
             stat->started = (double)strtoull(word, NULL, 10) / TICKS_PER_SECOND;
+        } else if (field == SIZE) {
+            stat->size = strtoull(word, NULL, 10);
         } else if (field == CODE || field == STACK || field >= ARGS) {
             stat->image = digest_add(stat->image, word, strcspn(word, " \n"));
         }

@@ -8,6 +8,7 @@ typedef struct {
     pid_t ppid;
     unsigned thread_count;
     double started;
+    guint64 size;  /* of its address space */
     bool inert;    /* a kernel thread or a zombie */
     bool sleeps;   /* until something wakes it */
     bool forked;   /* it has not called exec */

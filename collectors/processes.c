@@ -120,6 +120,7 @@ static void take_stat(Collector *collector, Tracked *tracked, const ProcStat *st
     process->ppid = stat->ppid;
     process->started = stat->started;
     process->thread_count = stat->thread_count;
+    tracked->size = stat->size;
     tracked->looked_at = collector->facts.uptime;
 }
 
