@@ -80,6 +80,7 @@ sources = web_sources + files(
   'collectors/netdevs.c',
   'collectors/network.c',
   'collectors/nic.c',
+  'collectors/nic_identity.c',
   'collectors/pci.c',
   'collectors/proc_files.c',
   'collectors/processes.c',
