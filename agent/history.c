@@ -85,15 +85,33 @@ static bool mark(Update *update, Memory *memory, bool present)
     return was_present && !present;
 }
 
+static void follow_counters(Update *update, const Port *port)
+{
+    double errors = 0;
+    unsigned read = 0;
+    for (int i = 0; i < PORT_COUNTER_COUNT; i++)
+        if (PORT_COUNTERS[i].kind == COUNTER_LINK_DOWN) {
+            follow(update, port->name, TREND_LINK_DOWNED, port->counters[i]);
+        } else if (PORT_COUNTERS[i].kind == COUNTER_LINK_ERROR && !isnan(port->counters[i])) {
+            errors += port->counters[i];
+            read |= 1U << i;
+        }
+    if (!read)
+        return;
+    /* A counter that can be read again adds its old count to the sum, which is no rise. */
+    Trend *sum = trend_for(update, port->name, TREND_LINK_ERRORS, errors);
+    Trend *parts = trend_for(update, port->name, TREND_ERRORS_READ, read);
+    if (parts->value != read) {
+        parts->value = read;
+        sum->value = errors;
+        update->changed = true;
+    }
+    move_trend(update, sum, errors);
+}
+
 static void follow_port(Update *update, const Device *device, const Port *port)
 {
-    double errors = NAN;
-    for (int i = 0; i < PORT_COUNTER_COUNT; i++)
-        if (PORT_COUNTERS[i].kind == COUNTER_LINK_DOWN)
-            follow(update, port->name, TREND_LINK_DOWNED, port->counters[i]);
-        else if (PORT_COUNTERS[i].kind == COUNTER_LINK_ERROR && !isnan(port->counters[i]))
-            errors = fmax(errors, 0) + port->counters[i];
-    follow(update, port->name, TREND_LINK_ERRORS, errors);
+    follow_counters(update, port);
     GHashTable *ports = update->history->ports;
     if (!port_is_active(port) ||
         (g_hash_table_size(ports) >= PORTS_REMEMBERED_MAX && !g_hash_table_contains(ports, port->name)))

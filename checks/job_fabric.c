@@ -187,7 +187,9 @@ static bool judge_transport(Inquiry *inquiry, const Job *job, const Launch *laun
     if (!worker->descriptors.walked ||
         (!disabler && !worker->tcp.known && worker->descriptors.sockets->len > 0))
         cannot_judge(inquiry, "the sockets of job %s could not be read", job->id);
-    if (!worker->descriptors.walked || !(disabler || talks_tcp(job, launch)))
+    /* On a GPU, MPI often only starts NCCL, which has variables of its own. */
+    bool decisive = disabler && (!rank->gpu || variable_is_nccls(disabler));
+    if (!worker->descriptors.walked || !(decisive || talks_tcp(job, launch)))
         return false;
     Finding *finding = raise_finding(inquiry, SEVERITY_WARNING, "",
                                      "the job uses TCP between nodes, although %s is active", port->name);
@@ -244,9 +246,8 @@ const Check JOB_FABRIC_CHECKS[] = {
      .fires = "A multi-node launch on a node with an active fabric port holds no RDMA device, and either "
               "talks TCP to "
               "other nodes or turns RDMA off in its variables.",
-     .quiet = "Bootstrap sockets beside an open device; a single connection that carries little; a launch on "
-              "one node; "
-              "iWARP ports.",
+     .quiet = "Bootstrap sockets beside an open device; a single connection that carries little; MPI's "
+              "variables in ranks that hold a GPU and send little; a launch on one node; iWARP ports.",
      .fix = "Remove the variable that turns RDMA off, or use an MPI that was built for the fabric.",
      .judge_job = job_tcp_fallback,
      .needs_ranks = true,

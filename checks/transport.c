@@ -55,6 +55,11 @@ static bool btl_lacks_rdma(const char *list)
            !lists(list, NAMES("openib", "ofi", "uct", "usnic", "ugni"), false);
 }
 
+bool variable_is_nccls(Variable name)
+{
+    return g_str_has_prefix(VARIABLE_NAMES[name], "NCCL_");
+}
+
 Variable rdma_disabled_by(const Rank *rank)
 {
     static const struct {
@@ -72,7 +77,7 @@ Variable rdma_disabled_by(const Rank *rank)
     for (size_t i = 0; i < G_N_ELEMENTS(switches); i++) {
         Variable name = switches[i].name;
         const char *value = rank_variable(rank, name);
-        if (!value || (g_str_has_prefix(VARIABLE_NAMES[name], "NCCL_") && !rank->gpu))
+        if (!value || (variable_is_nccls(name) && !rank->gpu))
             continue;
         /* Any other pml than ob1 goes around the btl. */
         if (name == VAR_OMPI_MCA_btl && g_strcmp0(rank_variable(rank, VAR_OMPI_MCA_pml), "ob1") != 0)

@@ -3,6 +3,8 @@
 
 #include "checks/inquiry.h"
 
+bool variable_is_nccls(Variable name);
+
 /* The variable with which a rank turns RDMA off, or VAR_NONE. */
 Variable rdma_disabled_by(const Rank *rank);
 

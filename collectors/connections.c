@@ -225,6 +225,9 @@ void collect_connections(Collector *collector)
     bool turn = !facts->partial && takes_turn(collector, TURN_SOCKETS), multi_node = false, calling = false;
     EACH(const TrackedJob, job, facts->jobs) {
         multi_node |= job->multi_node;
+        if (!job->multi_node && job->tcp_tally.totals)
+            EACH_VALUE(Traffic, traffic, job->tcp_tally.totals)
+                traffic->connections = 0; /* its launch has ended, and no dump will follow */
         if (job->job.changed)
             EACH(const Tracked, tracked, job->job.processes)
                 calling |= process_awaits_head(&tracked->process) && (tracked->due || !facts->partial);

@@ -1,7 +1,9 @@
 """A read that never returns costs only its own device or job. FIFOs stand in for stuck files."""
 
 import os
+import statistics
 import subprocess
+import timeit
 
 import pytest
 
@@ -22,6 +24,7 @@ def assert_fresh_without_piling_up(node, agent):
     assert metrics.value("hpcvet_sysctl", name="net.core.somaxconn") == 999
     assert threads(agent) <= before + 1 and before < 16
     assert metrics.findings == {} and agent.get("/-/healthy")[0] == 200
+    assert statistics.median(timeit.repeat(lambda: agent.get("/metrics"), number=1, repeat=21)) < 0.1
 
 
 @pytest.mark.parametrize("file", ["state", "counters/port_xmit_data"])
@@ -73,6 +76,13 @@ def test_check_reports_what_is_stuck_as_unknown_and_judges_the_rest(node):
     assert (report.status, report.severities) == (2, {"job-memlock-low": "critical"})
     assert "mlx5_0" in str(report.unknown) and "111" in str(report.unknown)
     assert "port-down" not in report.json["passed"]
+
+
+def test_check_that_found_nothing_but_could_not_read_all_exits_3(node):
+    SlurmJob(node).srun(1, memlock=64 * KIB)
+    with node.hanging(node.add_nic().port.folder + "/state"):
+        report = check(node)
+    assert (report.status, report.severities) == (3, {"job-memlock-low": "info"})
 
 
 @pytest.mark.parametrize("arguments, status", [("check", 3), ("check --fail-on critical", 0), ("jobs", 3)])

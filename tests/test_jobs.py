@@ -194,3 +194,17 @@ def test_port_bytes_count_for_a_job_only_while_it_is_alone(node, serve):
     nic.port.count(port_xmit_data=10**9 + 9000)
     bytes_by_job = agent.after_samples().by("job_id", "hpcvet_job_nic_transmit_bytes_total")
     assert (bytes_by_job["1"], bytes_by_job.get("2", 0)) == (4000, 0)
+
+
+def test_connections_end_with_their_step_and_its_bytes_stay(node, serve):
+    job = SlurmJob(node, nodes=2)
+    job.batch()
+    rank, = job.srun(1)
+    node.network.connect(rank, "10.0.0.2", count=3, sent=1000)
+    agent = serve(node)
+    assert agent.metrics().by("interface", "hpcvet_job_tcp_connections") == {"eth0": 3}
+    rank.exit()
+    node.remove("hpcvet/process-sockets.json")  # with no launch left, a live node's sockets are not dumped
+    metrics = agent.after_samples(1)
+    assert metrics.value("hpcvet_job_tcp_connections") == 0
+    assert metrics.value("hpcvet_job_tcp_transmit_bytes_total") == 3000

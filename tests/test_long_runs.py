@@ -14,8 +14,8 @@ from support.node_processes import UNLIMITED, Thread
 
 # These need the node's past, which a fresh run does not have.
 HISTORY_CHECKS = "daemon-down port-down port-rate-low job-leftovers"
-ABOUT_THE_AGENT = re.compile(
-    r"hpcvet_(sample|findings_total|collector_last|job_(nic|tcp)_\w+_bytes|daemon_up)")
+FROM_THE_PAST = re.compile(r"hpcvet_(sample|findings_total|collector_last|daemon_up|job_(nic|tcp)_\w+_bytes"
+                           r"|job_tcp_connections.* 0$)")
 LIMITS = [64 * KIB, (8 * MIB, UNLIMITED), UNLIMITED]
 
 
@@ -33,7 +33,8 @@ class Churn:
     def step(self):
         change = self.random.choice([self.start_job, self.end_job, self.exec, self.reuse_pid, self.rebind,
                                      self.set_limit, self.open_nics, self.plug_nic, self.unplug_nic,
-                                     self.fork, self.restart_slurmd, self.flip_port, self.start_threads])
+                                     self.fork, self.restart_slurmd, self.flip_port, self.start_threads,
+                                     self.connect, self.orphan, self.tune, self.retrain])
         self.done.append(change.__name__)
         change()
 
@@ -62,6 +63,7 @@ class Churn:
     def end_job(self):
         if self.jobs:
             self.jobs.pop(self.random.randrange(len(self.jobs))).end()
+            self.node.network.forget_closed()
 
     def exec(self):
         """The same name and start time; only the variables tell."""
@@ -103,6 +105,25 @@ class Churn:
         for nic in self.some_nics():
             nic.port.set(self.random.choice(["active", "active", "init", "down"]))
 
+    def connect(self):
+        rank = self.rank()
+        self.node.network.listen(rank, backlog=self.random.choice([1, 4096]))
+        self.node.network.connect(rank, "10.0.0.2", count=2)
+
+    def orphan(self):
+        shell = self.rank().spawn("sh")
+        shell.spawn("./helper")
+        shell.exit()
+
+    def tune(self):
+        self.node.sysctl("net.core.somaxconn", self.random.choice([2, 4096]))
+        self.node.set_neighbours(self.random.choice([30, 1000]))
+        self.node.write("etc/hosts", f"{self.random.choice(['127.0.1.1', '10.0.0.1'])} {self.node.name}")
+
+    def retrain(self):
+        for nic in self.some_nics():
+            self.node.write(f"{nic.pci}/current_link_width", self.random.choice([4, 16]))
+
     def restart_slurmd(self):
         self.node.slurmd.exit()
         self.node.start_slurmd(self.random.choice(["", "PropagateResourceLimits=NONE"]),
@@ -110,7 +131,12 @@ class Churn:
 
 
 def node_state(metrics):
-    return {line for line in metrics.text.splitlines() if line[0] != "#" and not ABOUT_THE_AGENT.match(line)}
+    return {line for line in metrics.text.splitlines() if line[0] != "#" and not FROM_THE_PAST.match(line)}
+
+
+def verdicts(findings):
+    return {tuple(finding.get(field, "") for field in ("check", "severity", "job_id", "subject", "cause"))
+            for finding in findings}
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("HPCVET_SEEDS", 6))))
@@ -124,7 +150,8 @@ def test_running_agent_agrees_with_a_fresh_one_within_eight_intervals(make_node,
             agent.after_samples(churn.random.choice([0, 0, 12]))
         running = agent.after_samples(8)
         assert node_state(running) == node_state(scrape(node)), churn.done
-        assert set(running.findings) == set(check(node).severities)
+        raised = [series.labels for series in running.select("hpcvet_finding")]
+        assert verdicts(raised) == verdicts(check(node).findings), churn.done
 
 
 def footprint(agent):

@@ -37,6 +37,7 @@ typedef struct {
 #define TREND_SOFTNET_DROPS "softnet_drops"
 #define TREND_TABLE_FULLS "table_fulls" /* after "ipv4/" or "ipv6/" */
 #define TREND_LINK_ERRORS "link_errors"
+#define TREND_ERRORS_READ "errors_read" /* a bit for each counter in that sum */
 #define TREND_LINK_DOWNED "link_downed" /* by the port's counter */
 #define TREND_FALLS "falls"             /* as the agent saw them, for ports that have no such counter */
 

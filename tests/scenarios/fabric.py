@@ -142,6 +142,7 @@ for decorate in [
     check.quiet(counter="symbol_error", values=[65535] * 6),
     check.quiet(counter="symbol_error", values=[0, 0, 9000, 9000, 9000, 9000]),
     check.quiet(counter="symbol_error", values=[9000, 9000, 0, 0, 0, 0]),
+    check.quiet(counter="symbol_error", values=[9000, "N/A", 9000] * 4 + [9000]),
     check.quiet(counter="port_xmit_wait", values=range(0, 6 * 10**8, 10**8)),
 ]:
     decorate(counter_over_time)
@@ -264,6 +265,17 @@ check = Check("job-tcp-fallback")
 def variables(node, env, nodes=2, gpu=False, age=None, **nic):
     node.add_nic(**nic)
     SlurmJob(node, nodes=nodes).srun(2, env=env, holds=[GPU] * gpu, age=age)
+
+
+@check.quiet(gpu=True, sent=10**4)
+@check.warning(gpu=True, sent=10**9, says="OMPI_MCA_btl")
+@check.warning(gpu=False, sent=10**4)
+def mpi_over_tcp_only_starts_nccl(node, gpu, sent):
+    """NCCL opens its device when it is first used, which can be minutes later."""
+    node.add_nic()
+    variables = {"OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "tcp,self"}
+    for rank in SlurmJob(node, nodes=2).srun(2, env=variables, holds=[GPU] * gpu):
+        node.network.connect(rank, "10.0.0.2", count=2, sent=sent)
 
 
 @check.quiet(sent=500)
