@@ -183,6 +183,7 @@ static bool judge_transport(Inquiry *inquiry, const Job *job, const Launch *laun
 {
     const Rank *rank;
     Variable disabler = launch_disables_rdma(launch, &rank);
+    disabler = disabler ? disabler : rdma_avoided_by(inquiry->facts, rank);
     const Process *worker = rank->worker;
     if (!worker->descriptors.walked ||
         (!disabler && !worker->tcp.known && worker->descriptors.sockets->len > 0))

@@ -60,7 +60,7 @@ bool variable_is_nccls(Variable name)
     return g_str_has_prefix(VARIABLE_NAMES[name], "NCCL_");
 }
 
-Variable rdma_disabled_by(const Rank *rank)
+static Variable rdma_disabled_by(const Rank *rank)
 {
     static const struct {
         Variable name;
@@ -115,6 +115,29 @@ static bool uses_sockets(const Process *process)
     return process->descriptors.walked &&
            (process->tcp.listens || process->tcp.peers > 0 ||
             process->descriptors.sockets->len >= (process->tcp.known ? MANY : 1));
+}
+
+static bool names_only_netdevs(const Facts *facts, const char *list)
+{
+    g_auto(GStrv) names = text_words(list, ",");
+    char **name = names;
+    while (*name && facts_netdev(facts, *name))
+        name++;
+    return name > names && !*name;
+}
+
+Variable rdma_avoided_by(const Facts *facts, const Rank *rank)
+{
+    const char *btl = rank_variable(rank, VAR_OMPI_MCA_btl),
+               *devices = rank_variable(rank, VAR_UCX_NET_DEVICES);
+    if (!uses_sockets(rank->worker))
+        return VAR_NONE;
+    if (devices && names_only_netdevs(facts, devices))
+        return VAR_UCX_NET_DEVICES;
+    bool without_openib = btl && *btl == '^' && lists(btl + 1, NAMES("openib"), false);
+    if (without_openib && g_strcmp0(rank_variable(rank, VAR_OMPI_MCA_pml), "ob1") == 0)
+        return VAR_OMPI_MCA_pml;
+    return btl && btl_lacks_rdma(btl) ? VAR_OMPI_MCA_btl : VAR_NONE;
 }
 
 bool is_tcp_launch(const Inquiry *inquiry, const Launch *launch)

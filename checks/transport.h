@@ -5,11 +5,13 @@
 
 bool variable_is_nccls(Variable name);
 
-/* The variable with which a rank turns RDMA off, or VAR_NONE. */
-Variable rdma_disabled_by(const Rank *rank);
-
-/* The same for any rank of the launch, which `found` gets if it is not NULL. */
+/* The variable with which a launch turns RDMA off, or VAR_NONE. `found`, if not NULL, gets a rank that has
+ * it. */
 Variable launch_disables_rdma(const Launch *launch, const Rank **found);
+
+/* A variable that leaves other ways to RDMA open, but explains a rank that uses sockets and holds no device.
+ */
+Variable rdma_avoided_by(const Facts *facts, const Rank *rank);
 
 bool launch_holds_nic(const Launch *launch);
 

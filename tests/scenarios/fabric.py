@@ -267,6 +267,19 @@ def variables(node, env, nodes=2, gpu=False, age=None, **nic):
     SlurmJob(node, nodes=nodes).srun(2, env=env, holds=[GPU] * gpu, age=age)
 
 
+@check.warning(env={"UCX_NET_DEVICES": "eth0"}, says="unset UCX_NET_DEVICES")
+@check.warning(env={"OMPI_MCA_btl": "tcp,self,vader"}, says="unset OMPI_MCA_btl")
+@check.warning(env={"OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "^openib"}, says="unset OMPI_MCA_pml")
+@check.quiet(env={"OMPI_MCA_btl": "^openib"})
+@check.quiet(env={"OMPI_MCA_btl": "tcp,self,vader"}, holding=True)
+@check.quiet(env={"OMPI_MCA_btl": "tcp,self,vader"}, listening=False)
+def variables_that_leave_other_ways_open(node, env, holding=False, listening=True):
+    nic = node.add_nic()
+    for rank in SlurmJob(node, nodes=2).srun(2, env=env, holds=[nic] * holding):
+        if listening:
+            node.network.listen(rank, backlog=4096)
+
+
 @check.quiet(gpu=True, sent=10**4)
 @check.warning(gpu=True, sent=10**9, says="OMPI_MCA_btl")
 @check.warning(gpu=False, sent=10**4)
