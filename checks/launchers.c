@@ -127,6 +127,14 @@ static void launcher_unreachable(Inquiry *inquiry, const Job *job)
     }
 }
 
+static bool has_head(const Job *job)
+{
+    EACH(const Process, process, job->processes)
+        if (process->launcher_kind && process->launcher_kind->role == LAUNCHER_HEAD)
+            return true;
+    return false;
+}
+
 static void launcher_address_ambiguous(Inquiry *inquiry, const Job *job)
 {
     const Facts *facts = inquiry->facts;
@@ -135,7 +143,8 @@ static void launcher_address_ambiguous(Inquiry *inquiry, const Job *job)
             facts->uptime - process->started < CONNECT_TIME)
             continue;
         const Contact *shared = NULL;
-        bool foreign = false;
+        /* The head may advertise nothing but the shared address; then it is its absence that tells. */
+        bool foreign = process->tcp.known && !has_head(job);
         EACH_VALUE(const Contact, contact, process->launcher->contacts)
             if (!is_own(facts, process->launcher, contact))
                 foreign = true;
