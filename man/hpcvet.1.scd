@@ -115,7 +115,7 @@ _/usr/share/doc/hpcvet/_
 Check job 4242 on all of its nodes:
 
 ```
-srun --overlap --jobid 4242 --ntasks-per-node=1 hpcvet check --job
+N=$(squeue -hj 4242 -o %D); srun --overlap --jobid 4242 -N $N -n $N hpcvet check --job
 ```
 
 Read what the agent logged about it:
