@@ -132,8 +132,9 @@ class Namespace(Machine):
         """Add an interface with an address such as 10.1.0.1/24, cabled to one of the same name in `peer`."""
         far = peer or self
         far_name = name if peer else f"{name}-far"
-        subprocess.run(["ip", "link", "add", name, "netns", str(self._keeper.pid), "type", "veth",
-                        "peer", far_name, "netns", str(far._keeper.pid)], check=True, env={"PATH": PATH})
+        with self.network():
+            subprocess.run(["ip", "link", "add", name, "type", "veth", "peer", far_name,
+                            "netns", str(far._keeper.pid)], check=True, env={"PATH": PATH})
         self.sh(f"ip address add {address} dev {name}; ip link set {name} up")
         far.sh(f"ip link set {far_name} up")
         if peer_address:

@@ -45,7 +45,7 @@ def above_info(report: Report) -> dict[str, str]:
 class NodeAgent(Agent):
     """Takes Agent's options."""
 
-    def __init__(self, node: Namespace, *arguments: object, interval: str | None = "200ms", **options: Any):
+    def __init__(self, node: Namespace, *arguments: object, interval: str | None = "125ms", **options: Any):
         self.node = node
         super().__init__(None, *arguments, interval=interval, popen=node.popen, **options)
 
