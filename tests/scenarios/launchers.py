@@ -62,11 +62,14 @@ check = Check("launcher-address-ambiguous")
 
 @check.warning(head="172.17.0.1,10.0.0.9", says=("172.17.0.1", "docker0"))
 @check.quiet(head="10.0.0.9")
-@check.quiet(head="172.17.0.1,10.0.0.1")
+@check.warning(head="172.17.0.1", says="docker0")
+@check.quiet(head="172.17.0.1,10.0.0.1", head_is_here=True)
 @check.quiet(head="172.17.0.1,10.0.0.9", connected=True)
-def docker_bridge_on_every_node(node, head, connected=False):
+def docker_bridge_on_every_node(node, head, connected=False, head_is_here=False):
     node.network.add_address(Netdev(node, "docker0"), "172.17.0.1/16")
     daemon = start_daemon(node, "orted", head, age=20)
+    if head_is_here:
+        node.network.listen(daemon.parent, port=PORT)
     if connected:
         node.network.connect(daemon, "10.0.0.9", PORT)
 
