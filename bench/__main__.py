@@ -25,7 +25,8 @@ def parse_arguments() -> argparse.Namespace:
                              "Slurm and the RDMA devices of the machine that it runs on")
     parser.add_argument("--interval", type=float, default=0.25, metavar="SECONDS",
                         help="from one cycle to the next (default: %(default)s)")
-    parser.add_argument("--cycles", type=int, default=24, help="to average over (default: %(default)s)")
+    parser.add_argument("--cycles", type=int, default=64,
+                        help="to average over; the default, %(default)s, includes the agent's rarest reads")
     parser.add_argument("--profile", type=Path, metavar="FILE",
                         help="record hpcvet's measured cycles with perf; this adds to its cost")
     parser.add_argument("--hold", type=float, default=0, metavar="SECONDS",

@@ -23,9 +23,10 @@ from .exporters import Exporter
 from .loads import Cluster, Load
 
 DEFAULT_INTERVAL = 15.0
-# The agent may spread the reads of a steady rank over eight cycles.
-WARM_UP_CYCLES = 9
+# A rank is steady after eight cycles at most, and its slow reads are spread over eight more.
+WARM_UP_CYCLES = 17
 # The peers do the same work at each scrape, so a heavy load needs fewer of them.
+PEER_SCRAPES = 20
 PEER_SECONDS = 7.0
 LEAST_PEER_SCRAPES = 3
 
@@ -126,7 +127,7 @@ class Bench:
     def peer_cycles(self, peers: Sequence[Exporter]) -> list[list[float]]:
         """Each cycle's scrape times."""
         scrapes: list[list[float]] = []
-        for number in paced(self.interval, self.cycles):
+        for number in paced(self.interval, PEER_SCRAPES):
             scrapes.append([peer.scrape() for peer in peers])
             if number >= LEAST_PEER_SCRAPES and sum(sum(cycle) for cycle in scrapes) > PEER_SECONDS:
                 break

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import shutil
+import subprocess
 from dataclasses import replace
 from functools import partial
 from typing import Callable, Iterator, NamedTuple, Optional
 
+from support.agent import REPOSITORY
 from support.namespace import Namespace
 from support.namespace_machine import Machine
 from support.namespace_rdma import made_up_nics
@@ -14,6 +17,8 @@ from . import loads
 from .loads import Load
 from .measure import Bench, Costs
 
+HEADER = "| Figure | hpcvet | Peers | Result | Target | Met |\n|---|---|---|---|---|---|"
+VERDICTS = {True: "yes", False: "**no**", None: ""}
 STEP_STORM = "while sleep 0.098; do srun --overlap sh -c 'sleep 0.3; echo done' & done"
 FORK_STORM = "exec srun ./task -f 1000"
 
@@ -27,10 +32,13 @@ class Line(NamedTuple):
     met: Optional[bool] = None
 
     def markdown(self) -> str:
-        return "| " + " | ".join([*self[:5], {True: "yes", False: "**no**", None: ""}[self.met]]) + " |"
+        return "| " + " | ".join([*self[:5], VERDICTS[self.met]]) + " |"
 
-
-HEADER = "| Figure | hpcvet | Peers | Result | Target | Met |\n|---|---|---|---|---|---|"
+    @staticmethod
+    def parse(markdown: str) -> Line:
+        figure, agent, peers, result, target, verdict = (cell.strip() for cell in markdown.split("|")[1:-1])
+        met = next(met for met, text in VERDICTS.items() if text == verdict)
+        return Line(figure, agent, peers, result, target, met)
 
 
 def ms(seconds: float) -> str:
@@ -131,6 +139,17 @@ def rdma_here(bench: Bench) -> Iterator[Line]:
     yield Line("RDMA node: verbs commands a port and cycle", f"{agent.verbs:.1f}", f"{peer.verbs:.1f}")
 
 
+def rdma_in_lab(bench: Bench) -> Iterator[Line]:
+    shutil.copy(bench.binary, bench.programs / "hpcvet")  # the VM sees only the checkout
+    # Emulation is slow, so cycles get more time.
+    script = (f"cp {bench.programs.relative_to(REPOSITORY)}/hpcvet /tmp; HPCVET=/tmp/hpcvet PYTHONPATH=tests "
+              f"python3 -m bench --no-header --interval={max(bench.interval, 0.5)} --cycles={bench.cycles} "
+              "rdma-here")
+    guest = subprocess.run([REPOSITORY / "lab/run", "--exec", script], stdout=subprocess.PIPE, text=True,
+                           check=True)
+    yield from (Line.parse(row) for row in guest.stdout.splitlines() if row.startswith("| "))
+
+
 ROWS: dict[str, Callable[[Bench], Iterator[Line]]] = {
     "reference": reference,
     "busy": partial(cpu, loads.BUSY, 30),
@@ -145,5 +164,6 @@ ROWS: dict[str, Callable[[Bench], Iterator[Line]]] = {
     "forks": partial(churn, "forks", FORK_STORM, 100),
     "pauses": pauses,
     "ports": ports,
+    "rdma": rdma_in_lab,
     "rdma-here": rdma_here,
 }
