@@ -136,7 +136,7 @@ groups:
         expr: |
           group by (instance, node_group, setting, subject, name, value, majority) (
             (
-                instance:hpcvet_setting:info
+                (instance:hpcvet_setting:info and on (setting, value) node_group:hpcvet_setting:drifted)
               or
                 label_replace(
                   count_values by (instance, node_group, name, index) ("value",
