@@ -1,0 +1,1 @@
+"""Tests of the alert rules, the dashboards and the status page."""
