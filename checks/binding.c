@@ -276,8 +276,10 @@ static void rank_far_nic(Inquiry *inquiry, const Job *job)
     g_autoptr(GPtrArray) settled = settled_ranks(inquiry, job);
     g_autoptr(GPtrArray) ranks = g_ptr_array_new();
     const Device *near = NULL, *far;
+    /* In MPI_Init, which can come late, UCX opens each device in turn. */
     EACH(Rank, rank, settled)
-        if (!rank->gpu && (far = far_nic_of(rank)) && nearer_port(inquiry->facts, rank, far, &near))
+        if (!rank->gpu && !rank->worker->nics_changed && (far = far_nic_of(rank)) &&
+            nearer_port(inquiry->facts, rank, far, &near))
             g_ptr_array_add(ranks, rank);
     if (ranks->len == 0)
         return;

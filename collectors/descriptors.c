@@ -15,12 +15,23 @@ static bool wants_walk(const Collector *collector, const Tracked *tracked)
     return collector->facts.rdma || collector->overflowing || tracked->job->multi_node;
 }
 
+static guint32 digest_of_nics(const Descriptors *descriptors)
+{
+    guint32 digest = 0;
+    EACH(const char, name, descriptors->nics)
+        digest += g_str_hash(name);
+    return digest;
+}
+
 void read_descriptors(Collector *collector, Tracked *tracked, bool walk)
 {
     Descriptors *descriptors = &tracked->process.descriptors;
     guint sockets = descriptors->walked ? descriptors->sockets->len : G_MAXUINT;
+    bool walked = descriptors->walked;
+    guint32 nics = walked ? digest_of_nics(descriptors) : 0;
     descriptors_clear(descriptors);
     tracked->denied = host_descriptors(collector->host, tracked->process.pid, walk, descriptors) ? 0 : errno;
+    tracked->process.nics_changed = walked && descriptors->walked && digest_of_nics(descriptors) != nics;
     if (!descriptors->walked)
         return;
     tracked->walked_in = collector->schedule.cycle;
@@ -50,8 +61,8 @@ void collect_descriptors(Collector *collector, Tracked *tracked, bool due)
 {
     const Process *process = &tracked->process;
     bool probe = collector->facts.partial, walk = wants_walk(collector, tracked);
-    bool overdue =
-        walk && !probe && !tracked->denied && (!process->descriptors.walked || process_awaits_head(process));
+    bool overdue = walk && !probe && !tracked->denied &&
+                   (!process->descriptors.walked || process->nics_changed || process_awaits_head(process));
     if (overdue || (due && (walk ? !is_unchanged(collector, tracked) : !probe)))
         read_descriptors(collector, tracked, walk);
 }

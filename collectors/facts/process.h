@@ -133,6 +133,7 @@ struct Process {
     bool just_pinned;   /* the mask has become one CPU since the last sample */
     GArray *threads;    /* Thread, or NULL */
     Descriptors descriptors;
+    bool nics_changed; /* between the last two walks of the descriptors */
     TcpUse tcp;
 };
 
