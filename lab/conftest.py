@@ -30,3 +30,9 @@ def node(pytestconfig):
 @pytest.fixture
 def service(node, pytestconfig):
     return Service(node, pytestconfig.getoption("snapshots"))
+
+
+def pytest_runtest_logreport(report):
+    """A run is long, so tell why a scenario failed at once."""
+    if report.failed:
+        print(f"\n{report.longreprtext}", flush=True)

@@ -27,7 +27,7 @@ class Job:
         return self.node.run(f"head -c 20000 {self._files}.log")
 
     def wait_for_output(self, text: str, count: int = 1) -> None:
-        probe = f"sleep 1; (( $(grep -cF {shlex.quote(text)} {self._files}.log) >= {count} ))"
+        probe = f"sleep 2; (( $(grep -cF {shlex.quote(text)} {self._files}.log) >= {count} ))"
         wait_with_logs(lambda: self.node.succeeds(probe), f"{count} times {text!r}", self.output, PATIENCE)
 
     def wait_for_ranks(self, count: int) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import time
 from pathlib import Path
 from typing import Any, Callable
 
@@ -28,7 +29,8 @@ class Service:
     def wait_for(self, condition: Callable[[Metrics], object], what: str) -> Metrics:
         """The first scrape that meets the condition."""
         def scrape() -> Metrics | None:
-            self._last_scrape = self.node.vm.execute(f"sleep 1; {SCRAPE}", PATIENCE).stdout
+            time.sleep(1)
+            self._last_scrape = self.node.vm.execute(SCRAPE, PATIENCE).stdout
             metrics = Metrics(self._last_scrape) if self._last_scrape else None
             return metrics if metrics and condition(metrics) else None
 

@@ -1,5 +1,7 @@
 """Each scenario is healthy and quiet, then broken and named, then repaired as hpcvet says, and quiet."""
 
+import time
+
 import pytest
 
 from support.namespace_wait import wait_with_logs
@@ -17,7 +19,11 @@ TCP = "export OMPI_MCA_btl=tcp,self OMPI_MCA_btl_tcp_if_include=mgmt OMPI_MCA_hw
 
 
 def wait_for_state(node, state):
-    wait_with_logs(lambda: node.slurm_state() == state, f"the node to be {state!r}",
+    def reached():
+        time.sleep(2)
+        return node.slurm_state() == state
+
+    wait_with_logs(reached, f"the node to be {state!r}",
                    lambda: node.run("sinfo -R; journalctl -t hpcvet-health-check -n 20"), PATIENCE)
 
 
@@ -31,7 +37,7 @@ def test_1_slurmd_regresses_to_64k(node, service):
     node.reset(rdma=True)
     node.write("/etc/hpcvet/slurm-health-check.conf", "MODE=drain\nMIN_UPTIME=0\nSPREAD=0\n")
     node.run("""
-        printf '%s\\n' HealthCheckProgram=/usr/libexec/hpcvet/slurm-health-check HealthCheckInterval=5 \\
+        printf '%s\\n' HealthCheckProgram=/usr/libexec/hpcvet/slurm-health-check HealthCheckInterval=10 \\
             >>/etc/slurm/slurm.conf
         systemctl restart slurmctld slurmd""")
     job = running(node, PLAIN)
@@ -87,13 +93,13 @@ def test_2_a_submitters_64k_reaches_the_job(node, service):
 
 def test_3_a_tcp_job_overflows_somaxconn(node, service):
     node.reset(rdma=False)
-    launch = f"{TCP}mpirun --host n1:1,n2:7 -np 8 $GATHER"
-    job = running(node, launch, ranks=8)
+    launch = f"{TCP}mpirun --host n1:1,n2:4 -np 5 $GATHER"
+    job = running(node, launch, ranks=5)
     service.assert_healthy()
     job.finish()
 
-    node.run("sysctl net.core.somaxconn=2")
-    job = running(node, launch, ranks=8)
+    node.run("sysctl net.core.somaxconn=1")
+    job = running(node, launch, ranks=5)
     overflow = service.assert_names("listen-overflow", "warning", also=("tcp-backlog-low",))
     finding = service.assert_names("tcp-backlog-low", "warning", also=("listen-overflow",))
     assert overflow["job_id"] == finding["job_id"] != ""
@@ -101,7 +107,7 @@ def test_3_a_tcp_job_overflows_somaxconn(node, service):
     job.kill()
 
     apply_as_root(node, finding)
-    job = running(node, launch, ranks=8)
+    job = running(node, launch, ranks=5)
     service.assert_quiet()
     job.finish()
 

@@ -89,11 +89,12 @@ class VM:
         if stdin:
             arguments["input-data"] = base64.b64encode(stdin).decode()
         pid = self._request("guest-exec", arguments)["pid"]
-        deadline = time.monotonic() + timeout + 30
+        started = time.monotonic()
         while not (state := self._request("guest-exec-status", {"pid": pid}))["exited"]:
-            if time.monotonic() > deadline:
+            elapsed = time.monotonic() - started
+            if elapsed > timeout + 30:
                 raise TimeoutError(f"stuck in the VM: {script}")
-            time.sleep(0.25)
+            time.sleep(min(0.3 + elapsed / 3, 2))  # the guest logs each question, which is slow
         stdout, stderr = (base64.b64decode(state.get(stream, "")).decode(errors="replace")
                           for stream in ("out-data", "err-data"))
         return Result(state.get("exitcode", 128 + state.get("signal", 0)), stdout, stderr)

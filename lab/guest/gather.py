@@ -18,7 +18,7 @@ print(f"rank {world.rank} started", flush=True)
 while not go.exists():
     if sending:
         sending.Test()
-    time.sleep(0.2)
+    time.sleep(0.5)
 
 if sending:
     sending.wait()
