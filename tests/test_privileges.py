@@ -59,6 +59,12 @@ def test_collector_has_no_tcp_socket_and_the_http_process_no_file(node, serve):
     assert [link for link in open_files(http) if link.startswith("/") and "memfd:" not in link] == []
 
 
+@pytest.mark.root
+def test_tree_that_only_root_may_enter_has_its_topology(node, scrape):
+    node.root.chmod(0o700)
+    assert scrape(node).value("hpcvet_collector_success", collector="topology") == 1
+
+
 @pytest.mark.parametrize("victim", [0, 1], ids=["collector", "http"])
 def test_killing_either_process_ends_both_with_a_failure(node, serve, victim):
     agent = serve(node, interval="1h")

@@ -194,6 +194,11 @@ def card_with_no_rdma_device(node, module, pci_class=INFINIBAND_CLASS):
     add_pci_function(node, module, pci_class)
 
 
+@check.quiet()
+def device_given_to_another_network_namespace(node):
+    node.write_all(add_pci_function(node, "mlx5_core", INFINIBAND_CLASS) + "/infiniband", {})
+
+
 check = Check("job-device-unusable")
 
 
