@@ -202,9 +202,8 @@ static void announce(const Monitor *monitor, bool capable)
                         "--web.listen-address :10093"
                       : "");
     if (!capable && host_is_live(monitor->host))
-        log_message(LOG_WARNING,
-                    "without root, or CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH, the ranks, NICs and sockets of "
-                    "other users' jobs cannot be seen");
+        log_message(LOG_WARNING, "without root, or CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH, the ranks, NICs "
+                                 "and sockets of other users' jobs cannot be seen");
 }
 
 static void block_signals(void)

@@ -40,10 +40,8 @@ static void report_sharing(Inquiry *inquiry, const Job *job, const GPtrArray *ra
                      !(job->cpuset && hwloc_bitmap_isincluded(job->cpuset, crowded));
     finding->cause = first->launch != last->launch ? "launches" : inherited ? "inherited" : "binding";
     if (first->launch != last->launch) {
-        add_advice(
-            finding,
-            "Launches that run side by side bind to the same CPUs. Give each its own, with srun --exact "
-            "or mpirun --cpu-set, or turn binding off.");
+        add_advice(finding, "Launches that run side by side bind to the same CPUs. Give each its own, with "
+                            "srun --exact or mpirun --cpu-set, or turn binding off.");
     } else if (!inherited) {
         advise_binding(finding, first->launch);
     } else {
@@ -304,12 +302,10 @@ const Check BINDING_CHECKS[] = {
      .causes = "binding inherited launches",
      .title = "Ranks are piled on too few CPUs",
      .fires = "Some set of a launch's ranks is confined to fewer CPUs than it has ranks. Across the launches "
-              "of one job, "
-              "only busy ranks count.",
+              "of one job, only busy ranks count.",
      .quiet = "Ranks that share a socket-wide mask, as by Open MPI's default; wrappers and helpers.",
      .fix = "Ask for a CPU for each rank and bind each to its own. If the ranks inherit a pinned launcher's "
-            "mask, start "
-            "that with `srun --cpu-bind=none`.",
+            "mask, start that with `srun --cpu-bind=none`.",
      .judge_job = ranks_share_cpus,
      .needs_ranks = true,
      .settles = true},
@@ -317,8 +313,7 @@ const Check BINDING_CHECKS[] = {
      .severities = WARNING,
      .title = "Busy threads are piled on too few CPUs",
      .fires = "Some set of busy threads is confined, by their own masks, to half as many CPUs or fewer, "
-              "while part of "
-              "the job's cpuset stays unused however the threads are placed.",
+              "while part of the job's cpuset stays unused however the threads are placed.",
      .quiet = "Sleeping progress threads; a pinned main thread whose workers are elsewhere; a parent that "
               "waits for its busy child; what `ranks-share-cpus` already says.",
      .fix =
@@ -338,9 +333,8 @@ const Check BINDING_CHECKS[] = {
     {.id = "rank-far-nic",
      .severities = WARNING,
      .title = "Ranks use a NIC on another package",
-     .fires =
-         "Every active NIC that a rank holds is on another package, and a nearer one of the same fabric is "
-         "active. A PSM2 or cxi descriptor outranks verbs ones.",
+     .fires = "Every active NIC that a rank holds is on another package, and a nearer one of the same fabric "
+              "is active. A PSM2 or cxi descriptor outranks verbs ones.",
      .quiet = "A node with one NIC; ranks that hold all NICs; unknown locality; a rank with a GPU, which its "
               "NIC follows.",
      .fix = "Let each rank use the NIC on its own package, or bind the ranks near the one that they use.",

@@ -37,9 +37,8 @@ void advise_daemon_memlock(Finding *finding, const Daemon *daemon)
     if (daemon && daemon->unit_governs && isinf(configured->soft)) {
         add_advice(finding, "The unit already has LimitMEMLOCK=infinity, which takes a restart:");
     } else {
-        add_advice(finding,
-                   "Lift the limit in the unit and restart it; limits.conf does not apply to services. "
-                   "Running jobs keep the old limit.");
+        add_advice(finding, "Lift the limit in the unit and restart it; limits.conf does not apply to "
+                            "services. Running jobs keep the old limit.");
         add_drop_in(finding, daemon, "LimitMEMLOCK=infinity\\n");
     }
     add_command(finding, "systemctl restart %s", service_of(daemon).text);
@@ -214,13 +213,11 @@ const Check DAEMON_CHECKS[] = {
     {.id = "daemon-memlock-low",
      .severities = WARNING | CRITICAL,
      .title = "A daemon that launches jobs has a low memlock limit",
-     .fires =
-         "slurmd, pbs_mom, sbatchd, res, sge_execd or flux-broker has a memlock limit under `memlock_min`. "
-         "Jobs inherit it and fail to register memory, often in MPI_Init. Critical on an RDMA node; "
-         "elsewhere a warning, and only at 64 KiB or less.",
-     .quiet =
-         "Daemons that start no jobs, such as slurmctld and munged; a user's process that is named slurmd; "
-         "a finite limit of `memlock_min` or more.",
+     .fires = "slurmd, pbs_mom, sbatchd, res, sge_execd or flux-broker has a memlock limit under "
+              "`memlock_min`. Jobs inherit it and fail to register memory, often in MPI_Init. Critical on an "
+              "RDMA node; elsewhere a warning, and only at 64 KiB or less.",
+     .quiet = "Daemons that start no jobs, such as slurmctld and munged; a user's process that is named "
+              "slurmd; a finite limit of `memlock_min` or more.",
      .fix = "Set `LimitMEMLOCK=infinity` in a drop-in for the daemon's unit, and restart it.",
      .judge_node = daemon_memlock_low},
     {.id = "daemon-limit-pending",
@@ -229,9 +226,8 @@ const Check DAEMON_CHECKS[] = {
      .title = "A daemon's unit has other limits than the running daemon",
      .fires = "systemd's configured memlock, stack, open-files or process limit differs from the live one: "
               "either a fix that awaits a restart, or a regression that the next restart will bring.",
-     .quiet =
-         "Soft open-files and process limits, which daemons raise themselves; a daemon that systemd did not "
-         "start; PBS, LSF and Grid Engine, whose start-up scripts set limits.",
+     .quiet = "Soft open-files and process limits, which daemons raise themselves; a daemon that systemd did "
+              "not start; PBS, LSF and Grid Engine, whose start-up scripts set limits.",
      .fix = "Restart the daemon if the unit is right. Otherwise correct the unit before the next restart.",
      .judge_node = daemon_limit_pending,
      .sources = FROM(SYSTEMD)},
@@ -247,9 +243,8 @@ const Check DAEMON_CHECKS[] = {
     {.id = "memlock-propagated",
      .severities = INFO,
      .title = "Slurm passes the submitter's memlock limit on to jobs",
-     .fires =
-         "On an RDMA node, slurm.conf lets MEMLOCK propagate, which is Slurm's default. A job then gets the "
-         "limit of the login shell, however slurmd is set up.",
+     .fires = "On an RDMA node, slurm.conf lets MEMLOCK propagate, which is Slurm's default. A job then gets "
+              "the limit of the login shell, however slurmd is set up.",
      .quiet = "MEMLOCK listed in `PropagateResourceLimitsExcept`, also in an included file.",
      .fix = "Set `PropagateResourceLimitsExcept=MEMLOCK` in slurm.conf.",
      .judge_node = memlock_propagated},

@@ -1,4 +1,6 @@
 /* Checks on whether a job can and does use the fabric. */
+#include <string.h>
+
 #include "checks/device_lists.h"
 #include "checks/transport.h"
 
@@ -29,6 +31,11 @@ static bool names(const DeviceList *list, const char *entry, const char *device,
                  : device_list_selects(list, device, port);
 }
 
+static bool takes_netdevs(const DeviceList *list)
+{
+    return list->syntax->style == NAMES_UCX || list->syntax->style == NAMES_GLOB;
+}
+
 /* Whether an entry, or with NULL the whole list, leads somewhere. What is ignored or unknown may. */
 static bool is_usable(const Facts *facts, const DeviceList *list, const char *entry)
 {
@@ -43,12 +50,11 @@ static bool is_usable(const Facts *facts, const DeviceList *list, const char *en
                 names(list, entry, device->name, port->number))
                 return true;
     }
-    bool takes_netdevs = list->syntax->style == NAMES_UCX || list->syntax->style == NAMES_GLOB;
-    if (takes_netdevs)
+    if (takes_netdevs(list))
         EACH(const Netdev, netdev, facts->netdevs)
             if (netdev->up != 0 && names(list, entry, netdev->name, 0))
                 return true;
-    return takes_netdevs && !facts->netdevs_readable;
+    return takes_netdevs(list) && !facts->netdevs_readable;
 }
 
 static void advise_devices(Finding *finding, const Facts *facts, const DeviceList *list)
@@ -62,6 +68,12 @@ static void advise_devices(Finding *finding, const Facts *facts, const DeviceLis
 static bool judge_list(Inquiry *inquiry, const Rank *rank, const DeviceList *list)
 {
     const char *name = VARIABLE_NAMES[list->syntax->variable];
+    for (char **entry = list->entries; *entry && rank->worker->own_network && takes_netdevs(list); entry++)
+        if (!strchr(*entry, ':') && !facts_device(inquiry->facts, *entry)) {
+            cannot_judge(inquiry, "job %s may name an interface of its own network namespace",
+                         inquiry->job->id);
+            return false;
+        }
     g_autoptr(GString) unusable = g_string_new(NULL);
     for (char **entry = list->entries; *entry && !list->excludes && unusable->len < 100; entry++)
         if (!is_usable(inquiry->facts, list, *entry))
@@ -208,9 +220,8 @@ static bool judge_transport(Inquiry *inquiry, const Job *job, const Launch *laun
         add_advice(finding, "Remove the setting from the job script or its modules:");
         add_command(finding, "unset %s", VARIABLE_NAMES[disabler]);
     } else {
-        add_advice(finding,
-                   "Use an MPI that was built with UCX or libfabric for this fabric. In a container, make "
-                   "/dev/infiniband and the verbs libraries available.");
+        add_advice(finding, "Use an MPI that was built with UCX or libfabric for this fabric. In a "
+                            "container, make /dev/infiniband and the verbs libraries available.");
     }
     return true;
 }
@@ -229,13 +240,11 @@ const Check JOB_FABRIC_CHECKS[] = {
      .severities = WARNING | CRITICAL,
      .causes = "device gid",
      .title = "A job names a device that this node cannot use",
-     .fires = "In a multi-node launch on an RDMA node, `UCX_NET_DEVICES`, `NCCL_IB_HCA` or their like select "
-              "no active "
-              "device, or a pinned GID index is empty. A warning if only part of the list is unusable.",
+     .fires =
+         "In a multi-node launch on an RDMA node, `UCX_NET_DEVICES`, `NCCL_IB_HCA` or their like select no "
+         "active device, or a pinned GID index is empty. A warning if only part of the list is unusable.",
      .quiet = "Exclusions; prefixes, where the library takes them; netdev names for UCX and PSM3; NCCL's "
-              "variables in "
-              "ranks "
-              "without a GPU.",
+              "variables in ranks without a GPU.",
      .fix = "Name devices that every node has, or unset the variable.",
      .judge_job = job_device_unusable,
      .needs_ranks = true,
@@ -245,8 +254,7 @@ const Check JOB_FABRIC_CHECKS[] = {
      .causes = "variable library",
      .title = "A multi-node job uses TCP although the node has a fabric",
      .fires = "A multi-node launch on a node with an active fabric port holds no RDMA device, and either "
-              "talks TCP to "
-              "other nodes or turns RDMA off in its variables.",
+              "talks TCP to other nodes or turns RDMA off in its variables.",
      .quiet = "Bootstrap sockets beside an open device; a single connection that carries little; MPI's "
               "variables in ranks that hold a GPU and send little; a launch on one node; iWARP ports.",
      .fix = "Remove the variable that turns RDMA off, or use an MPI that was built for the fabric.",

@@ -116,9 +116,8 @@ const Check JOB_LIMIT_CHECKS[] = {
     {.id = "job-open-files-low",
      .severities = WARNING,
      .title = "A job is running out of file descriptors",
-     .fires =
-         "A rank or launcher uses over 80% of its soft limit on open files, or a TCP launch has more remote "
-         "ranks than that limit.",
+     .fires = "A rank or launcher uses over 80% of its soft limit on open files, or a TCP launch has more "
+              "remote ranks than that limit.",
      .quiet = "A limit of 1024 with few files in use; an RDMA launch of any size.",
      .fix = "Raise the soft limit with `ulimit -n` in the job script, before the launcher.",
      .judge_job = job_open_files_low,
@@ -127,9 +126,8 @@ const Check JOB_LIMIT_CHECKS[] = {
      .severities = WARNING,
      .causes = "nproc cgroup",
      .title = "A job is running out of processes or threads",
-     .fires =
-         "The user's threads on the node pass 90% of the job's NPROC limit, or a cgroup above the job passes "
-         "90% of its `pids.max`.",
+     .fires = "The user's threads on the node pass 90% of the job's NPROC limit, or a cgroup above the job "
+              "passes 90% of its `pids.max`.",
      .quiet = "NPROC of root, to whom it does not apply; a capped daemon whose jobs are in another cgroup.",
      .fix = "Raise `ulimit -u`, or set `TasksMax=infinity` on the unit that has the cap.",
      .judge_job = job_tasks_low},

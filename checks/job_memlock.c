@@ -221,9 +221,8 @@ const Check JOB_MEMLOCK_CHECKS[] = {
      .fires = "On an RDMA node, a rank's soft limit is under `memlock_min`, or it has pinned over 90% of it. "
               "Critical if the rank holds an RDMA device, a warning in a launch of several ranks, else info. "
               "Elsewhere, info at 64 KiB or less. A job without ranks is judged by its processes.",
-     .quiet =
-         "CAP_IPC_LOCK outside a user namespace; a low batch shell or wrapper whose ranks are fine; Slurm's "
-         "extern step.",
+     .quiet = "CAP_IPC_LOCK outside a user namespace; a low batch shell or wrapper whose ranks are fine; "
+              "Slurm's extern step.",
      .fix =
          "By its cause. daemon: `LimitMEMLOCK=infinity` in the daemon's unit. submitter: "
          "`PropagateResourceLimitsExcept=MEMLOCK` in slurm.conf, or `ulimit -l unlimited` in the job script. "

@@ -211,23 +211,19 @@ const Check LAUNCHER_CHECKS[] = {
      .severities = INFO | CRITICAL,
      .causes = "no_answer no_route ended",
      .title = "A launcher's daemon cannot reach its head",
-     .fires =
-         "Critical: orted, prted or a Hydra proxy keeps repeating its SYN to its head or parent, or the node "
-         "has "
-         "no route to any of the head's addresses. Info: the daemon was gone within seconds, was never seen "
-         "connected, and shares no subnet with the head.",
+     .fires = "Critical: orted, prted or a Hydra proxy keeps repeating its SYN to its head or parent, or the "
+              "node has no route to any of the head's addresses. Info: the daemon was gone within seconds, "
+              "was never seen connected, and shares no subnet with the head.",
      .quiet = "A connect in flight; a daemon that has started ranks.",
      .fix = "Open the firewall for the cluster's subnet, or pick the network: `--mca oob_tcp_if_include` in "
-            "Open MPI 4, "
-            "`--prtemca prte_if_include` in Open MPI 5, `-iface` in MPICH and Intel MPI.",
+            "Open MPI 4, `--prtemca prte_if_include` in Open MPI 5, `-iface` in MPICH and Intel MPI.",
      .judge_job = launcher_unreachable,
      .at_start = true},
     {.id = "launcher-address-ambiguous",
      .severities = WARNING,
      .title = "A launcher's head advertises an address that this node has too",
      .fires = "A daemon has not connected to its head on another node, and one of the head's addresses is "
-              "also this "
-              "node's, as with docker0 or virbr0.",
+              "also this node's, as with docker0 or virbr0.",
      .quiet = "The head's own node; a daemon that has connected.",
      .fix = "Pick the cluster's network for the launcher, as for `launcher-unreachable`.",
      .judge_job = launcher_address_ambiguous},

@@ -87,9 +87,8 @@ static void note_leftover(Inquiry *inquiry, Finding **finding, const char *job_i
     if (!*finding) {
         *finding = raise_finding(inquiry, SEVERITY_WARNING, "",
                                  "processes of job %s still run, although it has ended", job_id);
-        add_advice(*finding,
-                   "Look at those PIDs and end them. ProctrackType=proctrack/cgroup, or its like in other "
-                   "schedulers, keeps processes from escaping.");
+        add_advice(*finding, "Look at those PIDs and end them. ProctrackType=proctrack/cgroup, or its like "
+                             "in other schedulers, keeps processes from escaping.");
     }
     add_evidence(*finding, "%s of UID %u is from job %s, which ended %s ago", process_text(process).text,
                  process->uid, job_id, text_duration(gone).text);
@@ -122,9 +121,9 @@ const Check LAYOUT_CHECKS[] = {
     {.id = "rank-layout-mismatch",
      .severities = WARNING,
      .title = "The node has another number of ranks than was asked for",
-     .fires = "The launcher's local size is not this node's share of `-host` slots that add up to `-np`, or "
-              "more ranks "
-              "run than that local size. A `-hostfile` is read only when the job's owner runs `check`.",
+     .fires =
+         "The launcher's local size is not this node's share of `-host` slots that add up to `-np`, or more "
+         "ranks run than that local size. A `-hostfile` is read only when the job's owner runs `check`.",
      .quiet =
          "Slots that are mere capacity; ranks that have finished; options that place ranks in another way.",
      .fix = "Ask the scheduler for the layout, and leave `-host` out.",
@@ -134,9 +133,8 @@ const Check LAYOUT_CHECKS[] = {
     {.id = "job-leftovers",
      .severities = WARNING,
      .title = "Processes of an ended job still run",
-     .fires =
-         "Processes of a job's owner still run, `leftover_time` after the agent saw that job's last step or "
-         "cgroup go.",
+     .fires = "Processes of a job's owner still run, `leftover_time` after the agent saw that job's last "
+              "step or cgroup go.",
      .quiet = "slurmstepd; system daemons that a prolog started.",
      .fix = "End the processes. Track jobs by cgroup, as with `ProctrackType=proctrack/cgroup`, so that none "
             "escape.",

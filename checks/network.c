@@ -274,13 +274,11 @@ const Check NETWORK_CHECKS[] = {
      .causes = "sysctl library",
      .title = "A TCP job has more remote ranks than its listen backlog",
      .fires = "A multi-node launch that talks TCP, by its variables or for want of an RDMA device, has more "
-              "remote "
-              "ranks than its backlog. That is the listeners' own, else somaxconn, and at most "
+              "remote ranks than its backlog. That is the listeners' own, else somaxconn, and at most "
               "`tcp_max_syn_backlog` if syncookies are off.",
      .quiet = "Small launches; RDMA launches; a task farm that uses no sockets.",
      .fix = "Raise `net.core.somaxconn` and `net.ipv4.tcp_max_syn_backlog` above the number of ranks, and "
-            "start the "
-            "job again. If the library asks for a small backlog, use a newer build of it.",
+            "start the job again. If the library asks for a small backlog, use a newer build of it.",
      .judge_job = tcp_backlog_low,
      .needs_ranks = true},
     {.id = "listen-overflow",

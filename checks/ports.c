@@ -57,10 +57,8 @@ static bool judge_wanted_port(Inquiry *inquiry, const char *name, bool expected)
     if (port)
         advise_link(finding, port);
     else
-        add_advice(
-            finding,
-            "Look for the driver's messages in dmesg, and reload it or reseat the card. If the port is "
-            "gone for good, add it to ignore in [ports].");
+        add_advice(finding, "Look for the driver's messages in dmesg, and reload it or reseat the card. If "
+                            "the port is gone for good, add it to ignore in [ports].");
     return true;
 }
 
@@ -104,8 +102,8 @@ static void judge_unlinked(Inquiry *inquiry)
                       first->fabric == FABRIC_OMNI_PATH ? "Omni-Path" : "InfiniBand");
     finding->cause = "no_link";
     EACH_PORT(device, port, inquiry->facts)
-    if (port_is_dedicated(port))
-        add_evidence(finding, "%s is %s", port->name, port_state_text(port).text);
+        if (port_is_dedicated(port))
+            add_evidence(finding, "%s is %s", port->name, port_state_text(port).text);
     advise_link(finding, first);
 }
 
@@ -135,8 +133,7 @@ static void port_down(Inquiry *inquiry)
             raised |= judge_wanted_port(inquiry, name, false);
     if (!raised)
         judge_unlinked(inquiry);
-    EACH_PORT(device, port, inquiry->facts)
-    {
+    EACH_PORT(device, port, inquiry->facts) {
         judge_bond(inquiry, port);
         if (!port_is_active(port))
             needs_history(inquiry); /* to tell whether it ever was */
@@ -148,8 +145,7 @@ static void port_no_subnet_manager(Inquiry *inquiry)
     bool other_active = false;
     EACH(const Device, device, inquiry->facts->devices)
         other_active |= device_is_active(device);
-    EACH_PORT(device, port, inquiry->facts)
-    {
+    EACH_PORT(device, port, inquiry->facts) {
         if (!lacks_subnet_manager(port) || is_booting(inquiry, memory_of(inquiry, port->name)))
             continue;
         Finding *finding =
@@ -178,19 +174,18 @@ static double rate_of_most(const Facts *facts, const Device *own, const Port *sl
     unsigned alike = 0, faster = 0;
     double rate = NAN;
     EACH_PORT(device, port, facts)
-    if (*own->board && g_str_equal(device->board, own->board) && port->fabric == slow->fabric &&
-        port_is_active(port)) {
-        alike++;
-        faster += port->rate > slow->rate;
-        rate = port->rate > slow->rate ? fmin(rate, port->rate) : rate;
-    }
+        if (*own->board && g_str_equal(device->board, own->board) && port->fabric == slow->fabric &&
+            port_is_active(port)) {
+            alike++;
+            faster += port->rate > slow->rate;
+            rate = port->rate > slow->rate ? fmin(rate, port->rate) : rate;
+        }
     return 2 * faster > alike ? rate : NAN;
 }
 
 static void port_rate_low(Inquiry *inquiry)
 {
-    EACH_PORT(device, port, inquiry->facts)
-    {
+    EACH_PORT(device, port, inquiry->facts) {
         const Memory *memory = memory_of(inquiry, port->name);
         double expected = expected_rate(inquiry, device, port), earlier = memory ? memory->best_rate : NAN;
         double wanted = port->rate < expected ? expected : port->rate < earlier ? earlier : NAN;
@@ -206,16 +201,14 @@ static void port_rate_low(Inquiry *inquiry)
                      : wanted == expected      ? "expect in [ports] asks for"
                                                : "the agent saw it earlier at",
                      wanted);
-        add_advice(finding,
-                   "The link trained narrower or slower. Reseat or replace the cable, and check the switch "
-                   "port's speed setting.");
+        add_advice(finding, "The link trained narrower or slower. Reseat or replace the cable, and check the "
+                            "switch port's speed setting.");
     }
 }
 
 static void port_errors(Inquiry *inquiry)
 {
-    EACH_PORT(device, port, inquiry->facts)
-    {
+    EACH_PORT(device, port, inquiry->facts) {
         Growth growth;
         if (!needs_history(inquiry) || !has_risen(inquiry, port->name, TREND_LINK_ERRORS, &growth))
             continue;
@@ -235,8 +228,7 @@ static void port_errors(Inquiry *inquiry)
 static void port_flapping(Inquiry *inquiry)
 {
     double since = inquiry->facts->now - inquiry->config->flap_window;
-    EACH_PORT(device, port, inquiry->facts)
-    {
+    EACH_PORT(device, port, inquiry->facts) {
         Growth counted = history_growth(inquiry->history, port->name, TREND_LINK_DOWNED, since);
         Growth seen = history_growth(inquiry->history, port->name, TREND_FALLS, since);
         const Growth *falls = counted.total >= seen.total ? &counted : &seen;
@@ -276,8 +268,7 @@ static double payload_rate(const Port *port)
 static void pcie_link_slow(Inquiry *inquiry)
 {
     const Device *reported = NULL;
-    EACH_PORT(device, port, inquiry->facts)
-    {
+    EACH_PORT(device, port, inquiry->facts) {
         const PcieLink *link = &device->pcie;
         if (device == reported || !port_is_active(port) ||
             !(link->lanes < link->max_lanes || link->speed < link->max_speed) ||
@@ -319,9 +310,8 @@ const Check PORT_CHECKS[] = {
      .causes = "down missing no_link bond",
      .title = "A port is down",
      .fires = "Critical: a port that `expect` lists, or that the agent saw active since boot, is missing or "
-              "not active. "
-              "Warning: the node has InfiniBand or Omni-Path ports and none has a link, or a RoCE bond lost "
-              "a member.",
+              "not active. Warning: the node has InfiniBand or Omni-Path ports and none has a link, or a "
+              "RoCE bond lost a member.",
      .quiet =
          "An uncabled second port; unused RoCE or iWARP functions; a device that was renamed; a virtual "
          "function that was removed; a port that has yet to come up, in the first two minutes after boot.",
@@ -341,8 +331,7 @@ const Check PORT_CHECKS[] = {
      .severities = INFO | WARNING,
      .title = "A port runs below its rate",
      .fires = "Warning: an active port is under its rate in `expect`, or under its own best since boot. "
-              "Info: it is "
-              "slower than most of the node's ports of the same board and fabric.",
+              "Info: it is slower than most of the node's ports of the same board and fabric.",
      .quiet = "Ports that are down; `2X HDR` and `1X EDR` as such.",
      .fix = "Reseat or replace the cable, and check the switch port's speed setting.",
      .judge_node = port_rate_low,
@@ -351,8 +340,7 @@ const Check PORT_CHECKS[] = {
      .severities = WARNING,
      .title = "A port has link errors",
      .fires = "`symbol_error`, `link_error_recovery`, `port_rcv_errors` and `local_link_integrity_errors` "
-              "together "
-              "rose faster than `port_errors_per_minute`.",
+              "together rose faster than `port_errors_per_minute`.",
      .quiet = "Old or saturated counts; one burst; congestion.",
      .fix = "Reseat, clean or replace the cable and its transceivers.",
      .judge_node = port_errors,
@@ -380,8 +368,7 @@ const Check PORT_CHECKS[] = {
      .title = "An InfiniBand card has no RDMA device",
      .fires = "An InfiniBand or Omni-Path PCI function has no RDMA device.",
      .quiet = "Functions bound to vfio-pci; unbound virtual functions; cards in Ethernet mode; the first two "
-              "minutes "
-              "after boot.",
+              "minutes after boot.",
      .fix = "Load the RDMA driver, such as mlx5_ib, and install rdma-core so that it loads at boot.",
      .judge_node = rdma_driver_missing},
     {0},

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "collectors/host/net.h"
 #include "collectors/host/tasks.h"
 #include "collectors/internal.h"
 #include "collectors/proc_files.h"
@@ -161,6 +162,10 @@ void collect_details(Collector *collector, TrackedJob *job)
             collect_limits(collector, tracked);
             process->lifts_memlock =
                 process->lifts_memlock && is_in_initial_user_namespace(collector, process->pid);
+            if (!tracked->detailed)
+                process->own_network = (variable(process->environment, VAR_UCX_NET_DEVICES) ||
+                                        variable(process->environment, VAR_PSM3_NIC)) &&
+                                       host_in_other_network(collector->host, process->pid);
             tracked->detailed = true;
         }
         collect_descriptors(collector, tracked, due);

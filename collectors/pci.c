@@ -56,12 +56,13 @@ void collect_idle_functions(Collector *collector)
     collector->functions_for = collector->devices_digest;
     g_array_set_size(idle, 0);
     g_autoptr(GPtrArray) addresses = host_list(collector->host, FUNCTIONS);
+    g_autoptr(GHashTable) earlier = collector->functions;
+    collector->functions = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     EACH(const char, address, addresses) {
         gpointer fabric_card;
-        if (!g_hash_table_lookup_extended(collector->functions, address, NULL, &fabric_card)) {
+        if (!g_hash_table_lookup_extended(earlier, address, NULL, &fabric_card))
             fabric_card = GINT_TO_POINTER(is_fabric_card(collector, address));
-            g_hash_table_insert(collector->functions, g_strdup(address), fabric_card);
-        }
+        g_hash_table_insert(collector->functions, g_strdup(address), fabric_card);
         if (fabric_card)
             examine(collector, address);
     }

@@ -34,8 +34,6 @@ def test_man_page_has_every_command_and_option():
 def test_readme_shows_what_its_snapshot_gives():
     readme = (REPOSITORY / "README.md").read_text()
     example = re.search(r"^\$ build/hpcvet (check --root [^\n]*)\n(.*?)^```", readme, re.M | re.S)
-    if not example:
-        pytest.skip("the README has no example")
     assert hpcvet(*shlex.split(example[1]), cwd=REPOSITORY).stdout == example[2]
 
 

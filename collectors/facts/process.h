@@ -130,6 +130,7 @@ struct Process {
     const LauncherKind *launcher_kind;
     Launcher *launcher; /* NULL unless it is one and its arguments were read */
     CpuSet *cpus;       /* the main thread's mask, or NULL */
+    bool own_network;   /* it names NICs, and is in another network namespace than the node's */
     bool just_pinned;   /* the mask has become one CPU since the last sample */
     GArray *threads;    /* Thread, or NULL */
     Descriptors descriptors;

@@ -246,6 +246,14 @@ def gid_moved_to_index_4(node, env, link_layer="Ethernet"):
     SlurmJob(node, nodes=2).srun(2, env=env, holds=[nic, GPU])
 
 
+@check.quiet(devices="net1", contained=True)
+@check.critical(devices="net1", contained=False)
+@check.critical(devices="mlx5_9:1", contained=True)
+def interface_of_a_container(node, devices, contained):
+    SlurmJob(node, nodes=2).srun(2, env={"UCX_NET_DEVICES": devices}, holds=[node.add_nic()],
+                                 network_namespace=contained)
+
+
 @check.quiet()
 def site_wide_setting_on_a_node_without_rdma(node):
     SlurmJob(node, nodes=2).srun(2, env={"UCX_NET_DEVICES": "mlx5_0:1"})

@@ -48,6 +48,7 @@ class Process:
     processes: Any = 500000
     capabilities: int | None = None  # None: all for root, else none
     user_namespace: bool = False
+    network_namespace: bool = False
     started: float = 0
     busy: bool = False
     zombie: bool = False
@@ -125,7 +126,7 @@ class Process:
             "cgroup": self.node.cgroups.membership(self.cgroup),
             "uid_map": f"{0:10} {first_uid:10} {uids:10}",
             "ns/user": Link(f"user:[{4026531837 + 999 * self.user_namespace}]"),
-            "ns/net": Link("net:[4026531840]"),
+            "ns/net": Link(f"net:[{4026531840 + 999 * self.network_namespace}]"),
             **{f"fd/{number}": Link(text) for number, text in enumerate(links)},
         }
         for tid, thread in zip(self.tids, [Thread(self.cpus, self.busy), *self.threads]):
