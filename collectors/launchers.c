@@ -204,6 +204,10 @@ static void add_contact(Launcher *launcher, const char *host, size_t length, dou
     contact.port = (int)port;
     memcpy(contact.host, host, length);
     text_make_printable(contact.host);
+    /* A daemon's parent is often its head. */
+    EACH_VALUE(const Contact, known, launcher->contacts)
+        if (known->port == contact.port && g_str_equal(known->host, contact.host))
+            return;
     g_array_append_val(launcher->contacts, contact);
 }
 
