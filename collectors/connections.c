@@ -216,6 +216,15 @@ static bool walk_after_closes(Collector *collector)
     return walked;
 }
 
+/* Counting ports takes a dump of every socket, so it is put off while the new sockets could not fill the
+ * range. */
+static bool may_lack_ports(const Collector *collector, double threshold)
+{
+    double added = collector->sockets_bound - collector->sockets_at_count;
+    return !(collector->facts.network.local_ports_taken + (added < 0 ? 0 : added) < threshold) ||
+           collector->schedule.cycle - collector->counted_in >= (guint64)REFRESH_PERIOD * REFRESH_PERIOD;
+}
+
 void collect_connections(Collector *collector)
 {
     Facts *facts = &collector->facts;
@@ -236,7 +245,12 @@ void collect_connections(Collector *collector)
     double threshold =
         (survey.last_port - survey.first_port + 1) * collector->config->local_ports_percent / 100;
     bool crowded = collector->sockets_bound > threshold;
-    bool count_ports = crowded && !facts->partial && (turn || !collector->ports_counted);
+    bool count_ports = crowded && !facts->partial &&
+                       ((turn && may_lack_ports(collector, threshold)) || !collector->ports_counted);
+    if (count_ports) {
+        collector->sockets_at_count = collector->sockets_bound;
+        collector->counted_in = collector->schedule.cycle;
+    }
     bool wanted = collector->dump_wanted || calling || (multi_node && turn);
     survey.scope = count_ports ? DUMP_ALL : wanted ? DUMP_OPEN : DUMP_LISTENERS;
     if (count_ports || wanted || (collector->overflowing && !facts->partial))

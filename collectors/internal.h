@@ -68,6 +68,8 @@ struct Collector {
     bool overflowing; /* listen overflows are rising */
     bool dump_wanted; /* some process has sockets that the last dump did not cover */
     bool ports_counted;
+    double sockets_at_count; /* sockets_bound, when they were */
+    guint64 counted_in;
     GError *sockets_error, *addresses_error;
     double sockets_bound; /* no more local ports than this are taken */
 
