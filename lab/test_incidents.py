@@ -15,7 +15,8 @@ from lab.node import PATIENCE
 UCX = ("export OMPI_MCA_pml=ucx OMPI_MCA_pml_ucx_tls=any OMPI_MCA_pml_ucx_devices=any\n"
        "export UCX_NET_DEVICES=rxe1:1 UCX_UD_TIMEOUT=60m\n")
 ON_FIRST_SOCKET = "srun --ntasks=2 --distribution=block:block"
-TCP = "export OMPI_MCA_btl=tcp,self OMPI_MCA_btl_tcp_if_include=mgmt OMPI_MCA_hwloc_base_binding_policy=none\n"
+TCP = ("export OMPI_MCA_btl=tcp,self OMPI_MCA_btl_tcp_if_include=mgmt\n"
+       "export OMPI_MCA_hwloc_base_binding_policy=none\n")
 
 
 def wait_for_state(node, state):

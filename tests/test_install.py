@@ -15,8 +15,9 @@ def test_an_install_from_a_fresh_clone_finds_a_fault(tmp_path, node):
         pytest.skip("a source archive cannot be cloned")
     clone, prefix = tmp_path / "clone", tmp_path / "prefix"
     subprocess.run(["git", "clone", "--quiet", "--depth=1", REPOSITORY.as_uri(), clone], check=True)
-    for command in (["setup", "build", f"--prefix={prefix}", "--buildtype=plain"], ["install", "-C", "build"]):
-        subprocess.run(["meson", *command], cwd=clone, check=True)
+    subprocess.run(["meson", "setup", "build", f"--prefix={prefix}", "--buildtype=plain"],
+                   cwd=clone, check=True)
+    subprocess.run(["meson", "install", "-C", "build"], cwd=clone, check=True)
     shutil.rmtree(clone)
 
     binary = prefix / "bin/hpcvet"
