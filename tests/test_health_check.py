@@ -6,7 +6,7 @@ import pytest
 
 from support.agent import BINARY, REPOSITORY, wait_until
 from support.namespace import unavailable
-from support.node import KIB
+from support.node import KIB, Node
 from support.node_jobs import SlurmJob
 from support.slurm import Slurm
 
@@ -79,6 +79,12 @@ def cluster():
     # Otherwise Slurm itself brings back a node that a test has set down.
     with Slurm(nodes=2, cgroups=False, settings={"ReturnToService": "0"}) as slurm:
         yield slurm
+
+
+@pytest.fixture
+def make_node(tmp_path_factory):
+    """On disk, because each node of the cluster has a /dev/shm of its own."""
+    return lambda: Node(tmp_path_factory.mktemp("node"))
 
 
 @pytest.fixture
