@@ -196,15 +196,16 @@ class Bench:
                     events = cluster.output(job).count(mark) - events
                 return Churn(shares[0], sum(shares[1:]), events / DEFAULT_INTERVAL)
 
-    def pauses(self) -> tuple[Pauses, Pauses, Pauses]:
-        """What a busy loop loses to hpcvet, to the peers, and to the rest of the machine."""
+    def pauses(self) -> tuple[Pauses, Pauses]:
+        """What a busy loop loses to hpcvet, and to the peers."""
         *others, shared = sorted(os.sched_getaffinity(0))
         if not others:
             raise RuntimeError("measuring pauses needs two CPUs")
         on_shared = ["taskset", "--cpu-list", str(shared)]
 
-        def beside_loop(node: Machine, cycles: Callable[[], float]) -> Pauses:
-            loop = node.popen([*on_shared, self.programs / "pauses"], stdout=subprocess.PIPE)
+        def beside_loop(rivals: Sequence[Exporter], cycles: Callable[[], float]) -> Pauses:
+            pids = [str(pid) for rival in rivals for pid in rival.pids]
+            loop = here.popen([*on_shared, self.programs / "pauses", *pids], stdout=subprocess.PIPE)
             assert loop.stdout
             loop.stdout.readline()
             count = cycles()
@@ -212,13 +213,12 @@ class Bench:
             total, longest = map(int, loop.communicate()[0].split())
             return Pauses(total / 1e9 / count, longest / 1e9)
 
-        with pinned(set(others)), self.running(loads.REFERENCE) as cluster:
+        with pinned(set(others)), Machine() as here, self.running(loads.REFERENCE) as cluster:
             node = cluster.node
             with self.warm_agent(node, loads.REFERENCE, on_shared) as agent:
-                to_agent = beside_loop(node, lambda: self.agent_cycles(agent)[0])
+                to_agent = beside_loop([agent], lambda: self.agent_cycles(agent)[0])
             with exporters.peers(node, on_shared) as peers:
-                to_peers = beside_loop(node, lambda: len(self.peer_cycles(peers)))
-            return to_agent, to_peers, beside_loop(node, lambda: max(paced(self.interval, self.cycles)))
+                return to_agent, beside_loop(peers, lambda: len(self.peer_cycles(peers)))
 
     def port_calls(self, node: Machine) -> tuple[PortCalls, PortCalls]:
         """Reads of an RDMA device's sysfs files, and verbs commands, for each port and cycle."""

@@ -1,13 +1,13 @@
-/* A busy loop that runs until SIGTERM, then prints the total and the longest time, in nanoseconds, that other
- * tasks kept it from its CPU. */
+/* Usage: pauses PID...
+ * A busy loop that runs until SIGTERM, then prints the total and the longest time, in nanoseconds, that these
+ * processes kept it from its CPU. They must be pinned to that CPU: their clocks then advance only while the
+ * loop waits, and whatever else runs on the machine is left out. */
 #define _GNU_SOURCE
 #include <err.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
+#include <time.h>
 
 static volatile sig_atomic_t stopped;
 
@@ -16,25 +16,29 @@ static void stop(int signal_number)
     stopped = signal_number;
 }
 
-/* Unlike a gap between two readings of the clock, this leaves out interrupts and the hypervisor. */
-static long long run_queue_wait(int schedstat)
+static long long cpu_time(char **pids)
 {
-    char text[128] = "";
-    const char *second_field = pread(schedstat, text, sizeof text - 1, 0) > 0 ? strchr(text, ' ') : NULL;
-    if (!second_field)
-        errx(1, "cannot read /proc/self/schedstat");
-    return atoll(second_field);
+    long long total = 0;
+    for (; *pids; pids++) {
+        clockid_t clock;
+        struct timespec used;
+        if (clock_getcpuclockid(atoi(*pids), &clock) != 0 || clock_gettime(clock, &used) != 0)
+            errx(1, "cannot read the CPU clock of process %s", *pids);
+        total += used.tv_sec * 1000000000LL + used.tv_nsec;
+    }
+    return total;
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
-    int schedstat = open("/proc/self/schedstat", O_RDONLY);
+    if (argc < 2)
+        errx(2, "usage: pauses PID...");
     signal(SIGTERM, stop);
+    long long first = cpu_time(argv + 1), last = first, longest = 0;
     puts("ready");
     fflush(stdout);
-    long long first = run_queue_wait(schedstat), last = first, longest = 0;
     while (!stopped) {
-        long long now = run_queue_wait(schedstat);
+        long long now = cpu_time(argv + 1);
         if (now - last > longest)
             longest = now - last;
         last = now;

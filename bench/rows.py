@@ -113,11 +113,9 @@ def churn(what: str, script: str, events_per_mark: int, bench: Bench) -> Iterato
 
 
 def pauses(bench: Bench) -> Iterator[Line]:
-    agent, peers, neither = bench.pauses()
+    agent, peers = bench.pauses()
     yield share("Busy loop: time lost a cycle", ms, agent.total, [peers.total], 10)
     yield share("Busy loop: longest pause", ms, agent.longest, [peers.longest], 10)
-    yield Line("Busy loop with no exporter: time lost, longest pause", "",
-               result=f"{ms(neither.total)}, {ms(neither.longest)}")
 
 
 def ports(bench: Bench) -> Iterator[Line]:
