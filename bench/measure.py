@@ -122,7 +122,11 @@ class Bench:
         agent.scrape()
         before = agent.total("hpcvet_samples_total")
         scrapes = [agent.scrape() for _ in paced(self.interval, self.cycles)]
-        return agent.total("hpcvet_samples_total") - before, scrapes
+        # An agent that emulation or strace slows down falls behind, and its rarer reads would be left out.
+        while (collections := agent.total("hpcvet_samples_total") - before) < self.cycles:
+            time.sleep(self.interval)
+            scrapes.append(agent.scrape())
+        return collections, scrapes
 
     def peer_cycles(self, peers: Sequence[Exporter]) -> list[list[float]]:
         """Each cycle's scrape times."""

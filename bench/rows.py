@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import shutil
 import subprocess
-from dataclasses import replace
 from functools import partial
 from typing import Callable, Iterator, NamedTuple, Optional
 
@@ -131,10 +130,10 @@ def ports(bench: Bench) -> Iterator[Line]:
 def rdma_here(bench: Bench) -> Iterator[Line]:
     yield from cpu(loads.RDMA, 15, bench)
     with Machine() as node:
-        agent, peer = replace(bench, cycles=8).port_calls(node)
+        agent, peer = bench.port_calls(node)
     yield Line("RDMA node: sysfs reads a port and cycle (peer: node_exporter)", f"{agent.reads:.1f}",
                f"{peer.reads:.1f}")
-    yield Line("RDMA node: verbs commands a port and cycle", f"{agent.verbs:.1f}", f"{peer.verbs:.1f}")
+    yield Line("RDMA node: verbs commands a port and cycle", f"{agent.verbs:.2f}", f"{peer.verbs:.2f}")
 
 
 def rdma_in_lab(bench: Bench) -> Iterator[Line]:
