@@ -9,7 +9,7 @@ static double load_of(const Process *process)
     if (process->threads)
         EACH_VALUE(const Thread, thread, process->threads)
             load += isnan(thread->load) ? 0 : thread->load;
-    return load > IDLE_LOAD ? load : 0;
+    return load;
 }
 
 /* The shallowest holder of a NIC, else the busiest process, else the deepest. */
@@ -21,7 +21,8 @@ static bool works_more(const Tracked *candidate, const Tracked *best)
     if (holds)
         return candidate->depth < best->depth;
     double load = load_of(&candidate->process), best_load = load_of(&best->process);
-    if (load > 0 || best_load > 0)
+    /* A program that mostly waits still does more than a helper that sleeps beside it. */
+    if (load > IDLE_LOAD || best_load > IDLE_LOAD || candidate->depth == best->depth)
         return load > best_load;
     return candidate->depth > best->depth && candidate->depth < G_MAXUINT16;
 }
