@@ -157,6 +157,16 @@ static gboolean is_orphaned_trend(gpointer key, G_GNUC_UNUSED gpointer trend, gp
     return !g_hash_table_contains(update->history->ports, port) && !facts_port(update->facts, port).port;
 }
 
+static void follow_job_listeners(Update *update)
+{
+    EACH(const Job, job, update->facts->jobs)
+        if (job_full_listener(job)) {
+            Trend *samples = trend_for(update, NULL, TREND_JOB_LISTENER_FULL, 0);
+            move_trend(update, samples, samples->value + 1);
+            return;
+        }
+}
+
 static bool has_remains(const Facts *facts, const char *id)
 {
     EACH_VALUE(const Stray, stray, facts->strays)
@@ -197,6 +207,7 @@ bool history_update(History *history, const Facts *facts, const Config *config)
     Update update = {history, facts, config, false};
     const Network *network = &facts->network;
     follow(&update, NULL, TREND_LISTEN_OVERFLOWS, network->listen_overflows);
+    follow_job_listeners(&update);
     follow(&update, NULL, TREND_SOFTNET_DROPS, network->softnet_drops);
     for (size_t i = 0; i < G_N_ELEMENTS(network->neighbours); i++)
         follow(&update, network->neighbours[i].family, TREND_TABLE_FULLS, network->neighbours[i].table_fulls);

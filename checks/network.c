@@ -103,14 +103,6 @@ static void tcp_backlog_low(Inquiry *inquiry, const Job *job)
             return;
 }
 
-static const Process *full_listener_of(const Job *job)
-{
-    EACH(const Process, process, job->processes)
-        if (!isnan(process->tcp.full_port))
-            return process;
-    return NULL;
-}
-
 /* `backlog` is that of a full listener, or NaN. */
 static void explain_overflow(const Inquiry *inquiry, Finding *finding, const Growth *growth, double backlog)
 {
@@ -128,7 +120,7 @@ static void explain_overflow(const Inquiry *inquiry, Finding *finding, const Gro
 static void listen_overflow_of_job(Inquiry *inquiry, const Job *job)
 {
     Growth growth;
-    const Process *listener = full_listener_of(job);
+    const Process *listener = job_full_listener(job);
     if (!needs_history(inquiry) || !listener || !has_risen(inquiry, NULL, TREND_LISTEN_OVERFLOWS, &growth))
         return;
     Finding *finding =
@@ -145,11 +137,13 @@ static void listen_overflow(Inquiry *inquiry)
     if (!needs_history(inquiry) || !has_risen(inquiry, NULL, TREND_LISTEN_OVERFLOWS, &growth))
         return;
     EACH(const Job, job, inquiry->facts->jobs)
-        if (full_listener_of(job))
+        if (job_full_listener(job))
             return;
-    /* Overflows that have stopped with no full listener left were most likely a job's, which was told. */
+    /* With no full listener left to blame, overflows that a job had a part in stay that job's. */
     const GArray *full = inquiry->facts->network.full_listeners;
-    if (full->len == 0 && inquiry->facts->now - growth.last > 1.5 * inquiry->history->interval)
+    if (full->len == 0 &&
+        (inquiry->facts->now - growth.last > 1.5 * inquiry->history->interval ||
+         history_growth(inquiry->history, NULL, TREND_JOB_LISTENER_FULL, growth.first).samples > 0))
         return;
     Finding *finding = raise_finding(inquiry, SEVERITY_WARNING, "",
                                      "TCP connections are dropped because an accept queue overflows");

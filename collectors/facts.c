@@ -176,6 +176,14 @@ double job_lowest_limit(const Job *job, LimitKind kind)
     return lowest;
 }
 
+const Process *job_full_listener(const Job *job)
+{
+    EACH(const Process, process, job->processes)
+        if (!isnan(process->tcp.full_port))
+            return process;
+    return NULL;
+}
+
 unsigned job_count_holders(const Job *job, const Device *device, unsigned by_locality[LOCALITY_COUNT])
 {
     unsigned holders = 0;

@@ -34,6 +34,7 @@ typedef struct {
 } History;
 
 #define TREND_LISTEN_OVERFLOWS "listen_overflows"
+#define TREND_JOB_LISTENER_FULL "job_listener_full" /* samples in which one was */
 #define TREND_SOFTNET_DROPS "softnet_drops"
 #define TREND_TABLE_FULLS "table_fulls" /* after "ipv4/" or "ipv6/" */
 #define TREND_LINK_ERRORS "link_errors"

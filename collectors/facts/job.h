@@ -127,5 +127,8 @@ bool process_holds(const Process *process, const Device *device);
 /* The lowest soft limit of its ranks, else of its processes. */
 double job_lowest_limit(const Job *job, LimitKind kind);
 
+/* A process whose accept queue is full, or NULL. */
+const Process *job_full_listener(const Job *job);
+
 /* Counts, by locality, the ranks that hold the device open. Returns their sum. */
 unsigned job_count_holders(const Job *job, const Device *device, unsigned by_locality[LOCALITY_COUNT]);

@@ -54,6 +54,20 @@ def listener_with_backlog_64(node, counts, queued=0):
         yield 15
 
 
+@check.quiet()
+def job_ended_between_its_last_overflows_and_the_sample(node):
+    node.configure("[agent]\nhold = 0s")
+    job = SlurmJob(node)
+    node.network.listen(job.srun(2)[0], backlog=64, queued=65)
+    for count in range(0, 500, 100):
+        node.set_listen_overflows(count)
+        yield 15
+    job.end()
+    node.network.forget_closed()
+    node.set_listen_overflows(600)
+    yield 15
+
+
 check = Check("backlog-drops")
 
 
