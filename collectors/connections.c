@@ -222,7 +222,7 @@ static bool may_lack_ports(const Collector *collector, double threshold)
 {
     double added = collector->sockets_bound - collector->sockets_at_count;
     return !(collector->facts.network.local_ports_taken + (added < 0 ? 0 : added) < threshold) ||
-           collector->schedule.cycle - collector->counted_in >= (guint64)REFRESH_PERIOD * REFRESH_PERIOD;
+           collector->schedule.cycle - collector->counted_in >= BACKSTOP_PERIOD;
 }
 
 void collect_connections(Collector *collector)

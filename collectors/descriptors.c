@@ -52,7 +52,7 @@ static bool is_unchanged(Collector *collector, const Tracked *tracked)
     return process->descriptors.walked && host_is_live(collector->host) && !collector->overflowing &&
            !process_awaits_head(process) && refresh_is_steady(&tracked->refresh) &&
            tracked->size == tracked->walked_size &&
-           collector->schedule.cycle - tracked->walked_in < (guint64)REFRESH_PERIOD * REFRESH_PERIOD &&
+           collector->schedule.cycle - tracked->walked_in < BACKSTOP_PERIOD &&
            host_descriptors(collector->host, process->pid, false, &counted) &&
            counted.count == process->descriptors.count;
 }

@@ -5,8 +5,6 @@
 #include "collectors/internal.h"
 #include "collectors/nic.h"
 
-#define MTU_PERIOD 64 /* samples; an InfiniBand port's MTU changes only when it is set up again */
-
 typedef struct {
     Nic nic;
     bool listed, pending;
@@ -65,8 +63,8 @@ static void start(Collector *collector, DeviceState *state, guint32 ignored)
         g_array_append_vals(g_array_new(FALSE, FALSE, sizeof(Port)), device->ports->data, device->ports->len);
     copy->device.readable = true;
     guint32 mtus = digest_netdev_mtus(&collector->facts, device);
-    copy->mtus_wanted =
-        collector->schedule.cycle % MTU_PERIOD == 0 || (state->netdev_mtus && mtus != state->netdev_mtus);
+    copy->mtus_wanted = collector->schedule.cycle % BACKSTOP_PERIOD == 0 ||
+                        (state->netdev_mtus && mtus != state->netdev_mtus);
     copy->turn = takes_turn(collector, TURN_DEVICES) || ignored != copy->ignored;
     copy->ignored = ignored;
     state->netdev_mtus = mtus;

@@ -23,14 +23,6 @@ const Job *facts_job(const Facts *facts, const char *id)
     return NULL;
 }
 
-const Daemon *facts_daemon(const Facts *facts, const char *name)
-{
-    EACH_VALUE(const Daemon, daemon, facts->daemons)
-        if (g_str_equal(daemon->name, name))
-            return daemon;
-    return NULL;
-}
-
 const Device *facts_device(const Facts *facts, const char *name)
 {
     EACH(const Device, device, facts->devices)

@@ -125,7 +125,6 @@ typedef struct {
 
 /* Each returns NULL if there is none. */
 const Job *facts_job(const Facts *facts, const char *id);
-const Daemon *facts_daemon(const Facts *facts, const char *name);
 const Device *facts_device(const Facts *facts, const char *name);
 const Netdev *facts_netdev(const Facts *facts, const char *name);
 const Port *device_port(const Device *device, int number);

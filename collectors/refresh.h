@@ -6,6 +6,7 @@
 #include <stdbool.h>
 
 #define REFRESH_PERIOD 8
+#define BACKSTOP_PERIOD 64 /* samples, for dear reads that otherwise wait for a sign of change */
 
 typedef struct {
     guint64 cycle;
