@@ -27,7 +27,7 @@ static const Family FAMILIES[] = {
      VAR_NONE,
      VAR_OMPI_COMM_WORLD_SIZE,
      VAR_OMPI_COMM_WORLD_LOCAL_SIZE,
-     VAR_NONE,
+     VAR_OMPI_MCA_orte_num_nodes,
      {VAR_PMIX_NAMESPACE, VAR_OMPI_MCA_ess_base_jobid}},
     {LAUNCH_MVAPICH,
      "MVAPICH",

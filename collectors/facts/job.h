@@ -101,7 +101,8 @@ typedef struct {
 
 static inline bool launch_is_multi_node(const Launch *launch)
 {
-    return launch->nodes > 1 || launch->world_size > launch->local_size;
+    return launch->world_size > launch->local_size ||
+           (launch->nodes > 1 && launch->world_size != launch->local_size);
 }
 
 static inline const Rank *launch_first_rank(const Launch *launch)

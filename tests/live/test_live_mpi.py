@@ -60,6 +60,8 @@ def test_a_job_on_two_nodes(make_slurm, serve, mpi_programs, launcher, wrapped, 
     assert {**ranks_shown(slurm.nodes[0], job), **ranks_shown(slurm.nodes[1], job)} == \
         ranks_by_their_own_account(slurm.output(job))
     assert [page.value("hpcvet_launch_world_ranks", job_id=job) for page in pages] == [4, 4]
+    nodes = None if launcher == "mpich-mpirun" else 2  # Hydra does not tell
+    assert [page.value("hpcvet_launch_nodes", job_id=job) for page in pages] == [nodes, nodes]
     assert sum(page.value("hpcvet_launch_rank_checksum", job_id=job) for page in pages) == 0 + 1 + 2 + 3
     assert len({page.select("hpcvet_launch_ranks")[0].labels["launch"] for page in pages}) == 1
     for page in pages:
