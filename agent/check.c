@@ -178,13 +178,37 @@ static int status_of(const Facts *facts, const Judgement *judgement, Scope scope
     return 0;
 }
 
+/* NULL, after a complaint, if there is no such job as was asked for. */
+static Judgement *judge_look(const Look *look, Scope *scope)
+{
+    const Options *options = look->options;
+    *scope = (Scope){options->node_scope, options->job_scope, NULL};
+    if (options->job && !(scope->only = find_job(look->facts, options->job)))
+        return NULL;
+    return judge(look->facts, look->history, look->config, *scope);
+}
+
+static double wait_for_second_look(const Judgement *judgement)
+{
+    double seconds = 0;
+    EACH(const Finding, finding, judgement->findings)
+        seconds = fmax(seconds, finding->second_look);
+    return seconds;
+}
+
 static int report(Look *look)
 {
     const Options *options = look->options;
-    Scope scope = {options->node_scope, options->job_scope, NULL};
-    if (options->job && !(scope.only = find_job(look->facts, options->job)))
+    Scope scope;
+    g_autoptr(Judgement) judgement = judge_look(look, &scope);
+    double wait = judgement && host_is_live(look->host) ? wait_for_second_look(judgement) : 0;
+    if (wait > 0) {
+        judgement_free(judgement);
+        look_again(look, wait);
+        judgement = judge_look(look, &scope);
+    }
+    if (!judgement)
         return EXIT_CANNOT_RUN;
-    g_autoptr(Judgement) judgement = judge(look->facts, look->history, look->config, scope);
     for (guint i = judgement->findings->len; i-- > 0;)
         if (((Finding *)judgement->findings->pdata[i])->firmness == FINDING_IF_ENDED)
             g_ptr_array_remove_index(judgement->findings, i);

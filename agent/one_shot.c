@@ -37,6 +37,13 @@ const Job *find_job(const Facts *facts, const char *id)
     return job;
 }
 
+void look_again(Look *look, double seconds)
+{
+    g_usleep((gulong)(seconds * G_USEC_PER_SEC));
+    collector_configure(look->collector, look->config); /* so that nothing is taken as steady */
+    look->facts = collector_sample(look->collector, look->history);
+}
+
 static Outcome look_and_report(const Options *options, const OneShot *command)
 {
     g_autoptr(GError) error = NULL;

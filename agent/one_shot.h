@@ -23,5 +23,8 @@ typedef struct {
 
 int run_once(const Options *options, const OneShot *command);
 
+/* Waits, and replaces the facts. */
+void look_again(Look *look, double seconds);
+
 /* The job with this id, or with an empty id the caller's own. Complains if there is none. */
 const Job *find_job(const Facts *facts, const char *id);

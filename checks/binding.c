@@ -4,6 +4,10 @@
 #include "checks/inquiry.h"
 #include "checks/matching.h"
 
+/* Seconds to allow MPI_Init on one CPU, and with one NIC open, as it visits each in turn. */
+#define CPU_VISIT 0.02
+#define NIC_VISIT 0.5
+
 static void advise_binding(Finding *finding, const Launch *launch)
 {
     static const char *const options[] = {
@@ -29,6 +33,9 @@ static void report_sharing(Inquiry *inquiry, const Job *job, const GPtrArray *ra
     int count = hwloc_bitmap_weight(crowded);
     Finding *finding = raise_finding(inquiry, SEVERITY_WARNING, "", "%u ranks are confined to %s", ranks->len,
                                      text_plural(count, "CPU").text);
+    EACH(const Rank, rank, ranks)
+        if (hwloc_bitmap_weight(rank->cpus) == 1)
+            finding->second_look = CPU_VISIT;
     add_evidence(finding, "%s%s can run only on CPU%s %s", ranks_text(ranks).text,
                  first->launch == last->launch ? "" : ", of several launches,", count > 1 ? "s" : "",
                  cpus_text(crowded).text);
@@ -143,6 +150,7 @@ static void report_threads(Inquiry *inquiry, const Job *job, const GPtrArray *pr
     Finding *finding = raise_finding(inquiry, SEVERITY_WARNING, "",
                                      "%u busy threads share %s, while others of the job's are unused", total,
                                      text_plural(hwloc_bitmap_weight(crowded), "CPU").text);
+    finding->second_look = CPU_VISIT;
     add_evidence(finding, "%s has %s within CPUs %s", (rank ? rank_text(rank) : process_text(worst)).text,
                  text_plural(most, "busy thread").text, cpus_text(crowded).text);
     add_evidence(finding, "the job may use CPUs %s, and its threads can reach only %u at once",
@@ -288,6 +296,7 @@ static void rank_far_nic(Inquiry *inquiry, const Job *job)
     Finding *finding = raise_finding(
         inquiry, SEVERITY_WARNING, "", "%s a NIC on another package, although a nearer one is active",
         ranks->len > 1 ? text_phrase("%u ranks use", ranks->len).text : "1 rank uses");
+    finding->second_look = NIC_VISIT;
     add_evidence(finding, "%s runs on CPUs %s and holds %s, which is on NUMA node %.0f",
                  rank_text(first).text, cpus_text(first->cpus).text, far->name, far->numa_node);
     add_evidence(finding, "%s is on NUMA node %.0f, in the rank's package", near->name, near->numa_node);

@@ -52,6 +52,8 @@ typedef struct {
 
     Firmness firmness;
     pid_t witness; /* a finding that is not firm becomes so if this process ends first; 0 for never */
+
+    double second_look; /* seconds after which "check" looks again, as a late MPI_Init can mimic the fault */
 } Finding;
 
 void finding_free(gpointer data);

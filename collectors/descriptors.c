@@ -31,7 +31,8 @@ void read_descriptors(Collector *collector, Tracked *tracked, bool walk)
     guint32 nics = walked ? digest_of_nics(descriptors) : 0;
     descriptors_clear(descriptors);
     tracked->denied = host_descriptors(collector->host, tracked->process.pid, walk, descriptors) ? 0 : errno;
-    tracked->process.nics_changed = walked && descriptors->walked && digest_of_nics(descriptors) != nics;
+    tracked->process.nics_changed =
+        descriptors->walked && (walked || will_look_again(collector)) && digest_of_nics(descriptors) != nics;
     if (!descriptors->walked)
         return;
     tracked->walked_in = collector->schedule.cycle;

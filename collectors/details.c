@@ -48,8 +48,8 @@ static void read_masks(Collector *collector, Process *process, CpuSet *scratch)
 {
     if (!host_affinity(collector->host, process->pid, process->pid, scratch))
         return;
-    process->just_pinned =
-        process->cpus && hwloc_bitmap_weight(scratch) == 1 && !hwloc_bitmap_isequal(scratch, process->cpus);
+    bool changed = process->cpus ? !hwloc_bitmap_isequal(scratch, process->cpus) : will_look_again(collector);
+    process->just_pinned = changed && hwloc_bitmap_weight(scratch) == 1;
     if (!process->cpus)
         process->cpus = hwloc_bitmap_alloc();
     hwloc_bitmap_copy(process->cpus, scratch);

@@ -89,6 +89,12 @@ static inline double age_of(const Collector *collector, const Process *process)
     return collector->facts.uptime - process->started;
 }
 
+/* Then a first reading counts as a change, and waits to be confirmed. A tree holds still. */
+static inline bool will_look_again(const Collector *collector)
+{
+    return !collector->one_shot && host_is_live(collector->host);
+}
+
 static inline bool takes_turn(const Collector *collector, unsigned turn)
 {
     return refresh_turn(&collector->schedule, turn);

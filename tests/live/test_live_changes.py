@@ -1,10 +1,11 @@
 """Real processes change under a running agent, which must agree with a fresh look; and so must a snapshot."""
 
 import os
+import re
 
 import pytest
 
-from support.agent import wait_until
+from support.agent import PATIENCE, wait_until
 from support.namespace_agent import check, run_hpcvet
 from support.namespace_rdma import made_up_nics
 from support.slurm import MEMLOCK_64K
@@ -70,6 +71,38 @@ def test_rebinding(make_slurm, serve, agree):
 
     order_and_wait(slurm, 1, "taskset -pc 1 $$")
     assert agree(agent).findings == {}
+
+
+def start_piled_tasks(slurm):
+    """Past the settle time, and both on CPU 0, as when one of them is in a late MPI_Init."""
+    start_obedient_tasks(slurm, 2)
+    for task in range(2):
+        order_and_wait(slurm, task, "taskset -pc 0 $$")
+    wait_until(lambda: check(slurm.node).severities == {"ranks-share-cpus": "warning"}, "the finding")
+
+
+@needs_two_cpus
+def test_an_agent_confirms_the_first_masks_that_it_sees(make_slurm, serve):
+    slurm = make_slurm(cpus=2)
+    start_piled_tasks(slurm)
+    agent = serve(slurm.node, interval="1h")
+    assert agent.metrics().findings == {}
+    assert agent.sample_now().findings == {"ranks-share-cpus": "warning"}
+
+
+@needs_two_cpus
+@pytest.mark.once  # the leak checker does not run under strace
+def test_check_looks_again_at_a_rank_that_may_be_visiting_a_cpu(make_slurm):
+    slurm = make_slurm(cpus=2)
+    node = slurm.node
+    start_piled_tasks(slurm)
+    run = node.popen(["strace", "-f", "-o/run/trace", "-etrace=/nanosleep", "-einject=/nanosleep:signal=STOP",
+                      "hpcvet", "check", "--timeout=60s"])
+    trace = node.path("/run/trace")
+    stopped = wait_until(lambda: trace.exists() and re.search(r"(\d+) +--- stopped", trace.read_text()))
+    order_and_wait(slurm, 1, "taskset -pc 1 $$")
+    node.sh(f"kill -CONT {stopped[1]}")
+    assert run.wait(PATIENCE) == 0
 
 
 def test_a_steady_rank_lowers_its_limit(make_slurm, serve, agree):
