@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "exporter/job_metrics.h"
+#include "exporter/settings_hash.h"
 
 #define BYTES_IN_GIGABIT 1.25e8
 #define BYTES_IN_MEGABIT 1.25e5
@@ -136,6 +137,7 @@ void metrics_render(GString *out, const Facts *facts, const GPtrArray *findings,
     Series series = {0};
     add_agent(&series, facts, agent, config);
     ADD(&series, M_NODE, 1, facts->identity.class, facts->identity.kernel, facts->identity.os);
+    ADD(&series, M_SETTINGS, settings_hash(facts, !source_failure(facts, SOURCE_PORTS)), NULL);
     add_daemons(&series, facts);
     add_network(&series, &facts->network);
     add_nics(&series, facts);

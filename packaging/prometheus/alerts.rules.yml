@@ -94,8 +94,10 @@ groups:
           max without (cause) (
               instance:hpcvet_finding:root_cause{check="daemon-memlock-low"}
             * on (instance, subject) group_left ()
-              label_replace(min by (instance, daemon) (hpcvet_daemon_memlock_limit_bytes),
-                            "subject", "$1", "daemon", "(.*)")
+              label_replace(
+                min by (instance, daemon) (
+                  hpcvet_daemon_memlock_limit_bytes and on (instance) hpcvet_finding{check="daemon-memlock-low"}),
+                "subject", "$1", "daemon", "(.*)")
             or
               -instance:hpcvet_finding:root_cause{check="daemon-memlock-low"}
           )

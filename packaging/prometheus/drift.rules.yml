@@ -6,96 +6,128 @@ groups:
   - name: hpcvet-drift
     interval: 1m
     rules:
-      # 1. Each node's settings. To compare one more, add a rule here.
+      # 1. Nodes with one hash have the same settings: one profile. A node with no hash is a profile of its own.
+      - record: instance:hpcvet_profile:info
+        expr: |
+          count_values by (instance, node_group) ("profile",
+            max by (instance) (hpcvet_settings_hash) * on (instance) group_left (node_group) instance:hpcvet_node:info)
+          or on (instance)
+            group without (job) (label_replace(instance:hpcvet_node:info, "profile", "$1", "instance", "(.*)"))
+
+      # Two nodes speak for a profile, as one may go down while these rules run. If they drift, all its
+      # nodes are examined from the next evaluation on, so that each is listed.
+      - record: instance:hpcvet_node:examined
+        expr: |
+          group by (instance, node_group) (
+              topk by (node_group, profile) (2, instance:hpcvet_profile:info)
+            or
+              (instance:hpcvet_profile:info and on (node_group, profile) profile:hpcvet_drift:info)
+            or
+              (instance:hpcvet_profile:info and on (instance) instance:hpcvet_drift:info)
+          )
+
+      # 2. The settings of those nodes. Each must be part of the agent's hash.
       - record: instance:hpcvet_setting:info
         labels: {setting: memlock limit}
         expr: |
           count_values by (instance, node_group, daemon, kind) ("value",
-            hpcvet_daemon_memlock_limit_bytes * on (instance) group_left (node_group) instance:hpcvet_node:info)
+            hpcvet_daemon_memlock_limit_bytes * on (instance) group_left (node_group) instance:hpcvet_node:examined)
 
       - record: instance:hpcvet_setting:info
         labels: {setting: open files limit}
         expr: |
           count_values by (instance, node_group, daemon, kind) ("value",
-            hpcvet_daemon_open_files_limit * on (instance) group_left (node_group) instance:hpcvet_node:info)
+            hpcvet_daemon_open_files_limit * on (instance) group_left (node_group) instance:hpcvet_node:examined)
 
       - record: instance:hpcvet_setting:info
         labels: {setting: stack limit}
         expr: |
           count_values by (instance, node_group, daemon, kind) ("value",
-            hpcvet_daemon_stack_limit_bytes * on (instance) group_left (node_group) instance:hpcvet_node:info)
+            hpcvet_daemon_stack_limit_bytes * on (instance) group_left (node_group) instance:hpcvet_node:examined)
 
       # The kernel's default follows the free memory at boot, so like nodes differ by a little.
       - record: instance:hpcvet_setting:info
         labels: {setting: processes limit (nearest power of 2)}
         expr: |
           count_values by (instance, node_group, daemon, kind) ("value",
-            2 ^ round(log2(hpcvet_daemon_processes_limit))
-            * on (instance) group_left (node_group) instance:hpcvet_node:info)
+            2 ^ round(log2(
+              hpcvet_daemon_processes_limit * on (instance) group_left (node_group) instance:hpcvet_node:examined)))
 
       - record: instance:hpcvet_setting:info
         labels: {setting: Slurm propagates}
         expr: |
           count_values by (instance, node_group, resource) ("value",
-            hpcvet_slurm_limit_propagated * on (instance) group_left (node_group) instance:hpcvet_node:info)
+            hpcvet_slurm_limit_propagated * on (instance) group_left (node_group) instance:hpcvet_node:examined)
 
+      # Those left out follow the free memory too.
       - record: instance:hpcvet_setting:info
         labels: {setting: sysctl}
         expr: |
-          group by (instance, node_group, name, value) (
-            hpcvet_sysctl_info * on (instance) group_left (node_group) instance:hpcvet_node:info)
+          count_values by (instance, node_group, name, index) ("value",
+            hpcvet_sysctl{name!~"net.ipv4.tcp_mem|net.ipv4.udp_mem|fs.file-max|kernel.threads-max|vm.min_free_kbytes"}
+            * on (instance) group_left (node_group) instance:hpcvet_node:examined)
+          or
+            group by (instance, node_group, name, value) (
+              hpcvet_sysctl_info * on (instance) group_left (node_group) instance:hpcvet_node:examined)
 
       - record: instance:hpcvet_setting:info
         labels: {setting: kernel}
         expr: |
           group by (instance, node_group, value) (
-            label_replace(hpcvet_node_info, "value", "$1", "kernel", "(.*)")
-            * on (instance) group_left (node_group) instance:hpcvet_node:info)
+            label_replace(
+              hpcvet_node_info * on (instance) group_left (node_group) instance:hpcvet_node:examined,
+              "value", "$1", "kernel", "(.*)"))
+
+      - record: instance:hpcvet_port:examined
+        expr: |
+          group by (instance, node_group, device, port) (
+            hpcvet_port_active * on (instance) group_left (node_group) instance:hpcvet_node:examined == 1)
 
       # A node with no device has 0. One with a device that does not answer has no count.
       - record: instance:hpcvet_setting:info
         labels: {setting: active ports}
         expr: |
           count_values by (instance, node_group) ("value",
-            (
-                count by (instance) (group by (instance, device, port) (hpcvet_port_active == 1))
-              or
-                0 * group by (instance) (hpcvet_collector_success{collector="ports"} == 1)
-            ) * on (instance) group_left (node_group) instance:hpcvet_node:info
-            unless on (instance) hpcvet_device_readable == 0)
+              count by (instance, node_group) (instance:hpcvet_port:examined)
+            or
+              0 * instance:hpcvet_node:examined and on (instance) hpcvet_collector_success{collector="ports"} == 1)
+          unless on (instance) hpcvet_device_readable == 0
 
       - record: instance:hpcvet_setting:info
         labels: {setting: rate in Gb/s}
         expr: |
           count_values by (instance, node_group, device, port) ("value",
-            (hpcvet_port_rate_bytes_per_second and hpcvet_port_active == 1) * 8 / 1e9
-            * on (instance) group_left (node_group) instance:hpcvet_node:info)
+            hpcvet_port_rate_bytes_per_second
+            * on (instance, device, port) group_left (node_group) instance:hpcvet_port:examined * 8 / 1e9)
 
       - record: instance:hpcvet_setting:info
         labels: {setting: MTU}
         expr: |
           count_values by (instance, node_group, device, port, interface) ("value",
-            ((hpcvet_port_mtu_bytes and hpcvet_port_active == 1) or (hpcvet_netdev_mtu_bytes and hpcvet_netdev_up == 1))
-            * on (instance) group_left (node_group) instance:hpcvet_node:info)
+              hpcvet_port_mtu_bytes
+              * on (instance, device, port) group_left (node_group) instance:hpcvet_port:examined
+            or
+              hpcvet_netdev_mtu_bytes * on (instance) group_left (node_group) instance:hpcvet_node:examined
+              and on (instance, interface) hpcvet_netdev_up == 1)
 
       - record: instance:hpcvet_setting:info
         labels: {setting: firmware}
         expr: |
           group by (instance, node_group, board, value) (
-            label_replace(hpcvet_device_info{board!="", firmware!=""}, "value", "$1", "firmware", "(.*)")
-            * on (instance) group_left (node_group) instance:hpcvet_node:info)
+            label_replace(
+              hpcvet_device_info{board!="", firmware!=""}
+              * on (instance) group_left (node_group) instance:hpcvet_node:examined,
+              "value", "$1", "firmware", "(.*)"))
 
-      # 2. How many nodes of a group have each value. Numeric sysctls outnumber all other settings, so they
-      # are counted in place, with no copy. Those left out follow the free memory at boot.
+      # How many nodes of a group have each value. After a restart of Prometheus, a node's former profile
+      # lingers for five minutes, so the latest is taken.
       - record: node_group:hpcvet_setting:count
-        expr: count without (instance) (instance:hpcvet_setting:info)
-
-      - record: node_group:hpcvet_setting:count
-        labels: {setting: sysctl}
         expr: |
-          count_values by (node_group, name, index) ("value",
-            hpcvet_sysctl{name!~"net.ipv4.(tcp|udp)_mem|fs.file-max|kernel.threads-max|vm.min_free_kbytes"}
-            * on (instance) group_left (node_group) instance:hpcvet_node:info)
+          sum without (profile) (
+            group without (instance) (
+              instance:hpcvet_setting:info
+              * on (instance) group_left (profile) topk by (instance) (1, timestamp(instance:hpcvet_profile:info)))
+            * on (node_group, profile) group_left () count by (node_group, profile) (instance:hpcvet_profile:info))
 
       # 3. The value of more than half of at least three nodes. A tie has none.
       - record: node_group:hpcvet_setting:majority
@@ -135,18 +167,12 @@ groups:
       - record: instance:hpcvet_drift:info
         expr: |
           group by (instance, node_group, setting, subject, name, value, majority) (
-            (
-                (instance:hpcvet_setting:info and on (setting, value) node_group:hpcvet_setting:drifted)
-              or
-                label_replace(
-                  count_values by (instance, node_group, name, index) ("value",
-                    (hpcvet_sysctl and on (name, index) node_group:hpcvet_setting:drifted)
-                    * on (instance) group_left (node_group) instance:hpcvet_node:info
-                    and on (node_group, name, index) node_group:hpcvet_setting:drifted),
-                  "setting", "sysctl", "", "")
-            )
+            instance:hpcvet_setting:info
             * ignoring (instance, majority, subject) group_left (majority, subject) node_group:hpcvet_setting:drifted
           )
+
+      - record: profile:hpcvet_drift:info
+        expr: group by (node_group, profile) (instance:hpcvet_profile:info and on (instance) instance:hpcvet_drift:info)
 
       # The time is kept over a reboot or a restart of Prometheus of up to an hour.
       - record: instance:hpcvet_drift:since_timestamp_seconds

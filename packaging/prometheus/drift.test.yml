@@ -98,6 +98,112 @@ tests:
           - labels: '{instance="n3", setting="firmware", subject="cx6", value="20.31", majority="20.39"}'
             value: 1
 
+  - name: two nodes speak for those with their hash, and all that drift are listed a minute later
+    interval: 1m
+    input_series:
+      - {series: 'hpcvet_node_info{instance="n1", class="c", kernel="a"}', values: 1x5}
+      - {series: 'hpcvet_node_info{instance="n2", class="c", kernel="a"}', values: 1x5}
+      - {series: 'hpcvet_node_info{instance="n3", class="c", kernel="a"}', values: 1x5}
+      - {series: 'hpcvet_node_info{instance="n4", class="c", kernel="a"}', values: 1x5}
+      - {series: 'hpcvet_node_info{instance="n5", class="c", kernel="a"}', values: 1x5}
+      - {series: 'hpcvet_node_info{instance="n6", class="c", kernel="b"}', values: 1x5}
+      - {series: 'hpcvet_node_info{instance="n7", class="c", kernel="b"}', values: 1x5}
+      - {series: 'hpcvet_node_info{instance="n8", class="c", kernel="b"}', values: 1x5}
+      - {series: 'hpcvet_node_info{instance="n9", class="c", kernel="b"}', values: 1x5}
+      # The agent of n9 has no hash.
+      - {series: 'hpcvet_settings_hash{instance="n1"}', values: 281474976710655x5}
+      - {series: 'hpcvet_settings_hash{instance="n2"}', values: 281474976710655x5}
+      - {series: 'hpcvet_settings_hash{instance="n3"}', values: 281474976710655x5}
+      - {series: 'hpcvet_settings_hash{instance="n4"}', values: 281474976710655x5}
+      - {series: 'hpcvet_settings_hash{instance="n5"}', values: 281474976710655x5}
+      - {series: 'hpcvet_settings_hash{instance="n6"}', values: 281474976710654x5}
+      - {series: 'hpcvet_settings_hash{instance="n7"}', values: 281474976710654x5}
+      - {series: 'hpcvet_settings_hash{instance="n8"}', values: 281474976710654x5}
+    promql_expr_test:
+      - expr: sum by (value) (node_group:hpcvet_setting:count)
+        eval_time: 0m
+        exp_samples: &counts [{labels: '{value="a"}', value: 5}, {labels: '{value="b"}', value: 4}]
+      - {expr: 'sum by (value) (node_group:hpcvet_setting:count)', eval_time: 5m, exp_samples: *counts}
+      - expr: count by (value) (instance:hpcvet_setting:info)
+        eval_time: 0m
+        exp_samples: [{labels: '{value="a"}', value: 2}, {labels: '{value="b"}', value: 3}]
+      - expr: count by (value) (instance:hpcvet_setting:info)
+        eval_time: 5m
+        exp_samples: [{labels: '{value="a"}', value: 2}, {labels: '{value="b"}', value: 4}]
+      - expr: count by (instance) (instance:hpcvet_drift:info{setting="kernel", value="b", majority="a"})
+        eval_time: 1m
+        exp_samples:
+          - {labels: '{instance="n6"}', value: 1}
+          - {labels: '{instance="n7"}', value: 1}
+          - {labels: '{instance="n8"}', value: 1}
+          - {labels: '{instance="n9"}', value: 1}
+
+  - name: a node that leaves its profile, or goes down, takes only its own vote along
+    interval: 1m
+    input_series:
+      - {series: 'hpcvet_node_info{instance="n1", class="c", kernel="a"}', values: 1x1 stale}
+      - {series: 'hpcvet_node_info{instance="n1", class="c", kernel="b"}', values: _x2 1x3}
+      - {series: 'hpcvet_settings_hash{instance="n1"}', values: 7x1 8x3}
+      - {series: 'hpcvet_node_info{instance="n2", class="c", kernel="a"}', values: 1x1 stale}
+      - {series: 'hpcvet_settings_hash{instance="n2"}', values: 7x1 stale}
+      - {series: 'hpcvet_node_info{instance="n3", class="c", kernel="a"}', values: 1x5}
+      - {series: 'hpcvet_node_info{instance="n4", class="c", kernel="a"}', values: 1x5}
+      - {series: 'hpcvet_node_info{instance="n5", class="c", kernel="a"}', values: 1x5}
+      - {series: 'hpcvet_settings_hash{instance="n3"}', values: 7x5}
+      - {series: 'hpcvet_settings_hash{instance="n4"}', values: 7x5}
+      - {series: 'hpcvet_settings_hash{instance="n5"}', values: 7x5}
+    promql_expr_test:
+      - expr: sum by (value) (node_group:hpcvet_setting:count)
+        eval_time: 2m
+        exp_samples: [{labels: '{value="a"}', value: 3}, {labels: '{value="b"}', value: 1}]
+      - expr: count by (instance) (instance:hpcvet_drift:info)
+        eval_time: 2m
+        exp_samples: [{labels: '{instance="n1"}', value: 1}]
+
+  - name: drifting nodes stay listed as their hash changes, and mended ones do not have all others examined
+    interval: 1m
+    input_series:
+      - {series: 'hpcvet_node_info{instance="n1", class="c", kernel="a"}', values: 1x6}
+      - {series: 'hpcvet_node_info{instance="n2", class="c", kernel="a"}', values: 1x6}
+      - {series: 'hpcvet_node_info{instance="n3", class="c", kernel="a"}', values: 1x6}
+      - {series: 'hpcvet_node_info{instance="n4", class="c", kernel="a"}', values: 1x6}
+      - {series: 'hpcvet_node_info{instance="n5", class="c", kernel="a"}', values: 1x6}
+      - {series: 'hpcvet_node_info{instance="n6", class="c", kernel="a"}', values: 1x6}
+      - {series: 'hpcvet_node_info{instance="n7", class="c", kernel="a"}', values: 1x6}
+      - {series: 'hpcvet_sysctl{instance="n1", name="s"}', values: 1x6}
+      - {series: 'hpcvet_sysctl{instance="n2", name="s"}', values: 1x6}
+      - {series: 'hpcvet_sysctl{instance="n3", name="s"}', values: 1x6}
+      - {series: 'hpcvet_sysctl{instance="n4", name="s"}', values: 1x6}
+      - {series: 'hpcvet_sysctl{instance="n5", name="s"}', values: 2 2 3 3 1 1 1}
+      - {series: 'hpcvet_sysctl{instance="n6", name="s"}', values: 2 2 3 3 1 1 1}
+      - {series: 'hpcvet_sysctl{instance="n7", name="s"}', values: 2 2 3 3 1 1 1}
+      - {series: 'hpcvet_settings_hash{instance="n1"}', values: 1x6}
+      - {series: 'hpcvet_settings_hash{instance="n2"}', values: 1x6}
+      - {series: 'hpcvet_settings_hash{instance="n3"}', values: 1x6}
+      - {series: 'hpcvet_settings_hash{instance="n4"}', values: 1x6}
+      - {series: 'hpcvet_settings_hash{instance="n5"}', values: 2 2 3 3 1 1 1}
+      - {series: 'hpcvet_settings_hash{instance="n6"}', values: 2 2 3 3 1 1 1}
+      - {series: 'hpcvet_settings_hash{instance="n7"}', values: 2 2 3 3 1 1 1}
+    promql_expr_test:
+      - {expr: 'count(instance:hpcvet_drift:info{value="3"})', eval_time: 2m, exp_samples: [{labels: '{}', value: 3}]}
+      - {expr: 'max_over_time(count(instance:hpcvet_node:examined)[6m:1m])', eval_time: 6m, exp_samples: [{labels: '{}', value: 5}]}
+      - {expr: 'count(instance:hpcvet_node:examined)', eval_time: 6m, exp_samples: [{labels: '{}', value: 2}]}
+
+  - name: a profile that lingers from before a restart of Prometheus breaks no rule
+    interval: 1m
+    input_series:
+      - {series: 'instance:hpcvet_profile:info{instance="n3", node_group="c", profile="7"}', values: "1"}
+      - {series: 'hpcvet_node_info{instance="n1", class="c", kernel="a"}', values: _ 1x5}
+      - {series: 'hpcvet_node_info{instance="n2", class="c", kernel="a"}', values: _ 1x5}
+      - {series: 'hpcvet_node_info{instance="n3", class="c", kernel="b"}', values: _ 1x5}
+      - {series: 'hpcvet_settings_hash{instance="n1"}', values: _ 7x5}
+      - {series: 'hpcvet_settings_hash{instance="n2"}', values: _ 7x5}
+      - {series: 'hpcvet_settings_hash{instance="n3"}', values: _ 8x5}
+    promql_expr_test:
+      - expr: count by (instance) (instance:hpcvet_drift:info)
+        eval_time: 2m
+        exp_samples: [{labels: '{instance="n3"}', value: 1}]
+
   - name: ties, a plurality, small groups and ignored nodes say nothing
     interval: 1m
     input_series:

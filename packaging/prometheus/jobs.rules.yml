@@ -72,31 +72,31 @@ groups:
             | query }}{{ . | sortByLabel "instance" | first | label "instance" }}{{ end }}.
           runbook_url: file:///usr/share/doc/hpcvet/fleet.md#hpcvetranksduplicated
 
-      # The limits on the nodes where a multi-node launch has ranks. A node is left out when its finding or
-      # its daemon's drift already tells the story.
-      - record: instance:hpcvet_launch_limit:min
+      # One node for each value of a limit, among those where a multi-node launch has ranks. A node is
+      # left out when its finding or its daemon's drift already tells the story.
+      - record: job_id:hpcvet_launch_limit:example
         expr: |
-          min by (instance, job_id, setting) (
-              label_replace(
-                hpcvet_job_memlock_limit_bytes unless on (instance, job_id)
-                  hpcvet_finding{check="job-memlock-low", severity!="info"},
-                "setting", "memlock limit", "", "")
-            or label_replace(hpcvet_job_open_files_limit, "setting", "open files limit", "", "")
-            or label_replace(hpcvet_job_stack_limit_bytes, "setting", "stack limit", "", "")
-            or label_replace(2 ^ round(log2(hpcvet_job_processes_limit)),
-                             "setting", "processes limit (nearest power of 2)", "", "")
-          )
-          and on (instance, job_id) hpcvet_launch_ranks{hpcvet_ignore!="true"} > 0
-          unless on (instance, setting) instance:hpcvet_drift:since_timestamp_seconds
-          unless on (instance, setting) instance:hpcvet_setting:explained
+          topk by (job_id, setting, value) (1,
+            count_values by (instance, job_id, setting) ("value",
+              (
+                  label_replace(
+                    hpcvet_job_memlock_limit_bytes unless on (instance, job_id)
+                      hpcvet_finding{check="job-memlock-low", severity!="info"},
+                    "setting", "memlock limit", "", "")
+                or label_replace(hpcvet_job_open_files_limit, "setting", "open files limit", "", "")
+                or label_replace(hpcvet_job_stack_limit_bytes, "setting", "stack limit", "", "")
+                or label_replace(2 ^ round(log2(hpcvet_job_processes_limit)),
+                                 "setting", "processes limit (nearest power of 2)", "", "")
+              )
+              and on (instance, job_id) hpcvet_launch_ranks{hpcvet_ignore!="true"} > 0
+              unless on (instance, setting)
+                (instance:hpcvet_drift:since_timestamp_seconds or instance:hpcvet_setting:explained)))
 
-      - record: job_id:hpcvet_launch_limit:differing_min
-        expr: |
-          min without (instance) (instance:hpcvet_launch_limit:min)
-          < max without (instance) (instance:hpcvet_launch_limit:min)
+      - record: job_id:hpcvet_launch_limit:differing
+        expr: count by (job_id, setting) (job_id:hpcvet_launch_limit:example) > 1
 
       - alert: HpcvetJobLimitsDiffer
-        expr: count by (job_id) (job_id:hpcvet_launch_limit:differing_min)
+        expr: count by (job_id) (job_id:hpcvet_launch_limit:differing)
         for: 5m
         labels:
           severity: warning
@@ -104,11 +104,11 @@ groups:
           summary: A job's ranks have different limits on different nodes.
           description: >-
             The nodes of job {{ $labels.job_id }} differ.
-            {{- range printf `job_id:hpcvet_launch_limit:differing_min{job_id=%q}` $labels.job_id
+            {{- range printf `job_id:hpcvet_launch_limit:differing{job_id=%q}` $labels.job_id
             | query | sortByLabel "setting" }}
-            {{- $nodes := printf `instance:hpcvet_launch_limit:min{job_id=%q, setting=%q}` .Labels.job_id .Labels.setting }}
             The {{ .Labels.setting }} is
-            {{ range printf `bottomk(1, %s)` $nodes | query }}{{ printf "%.0f" .Value }} on {{ .Labels.instance }}{{ end }} and
-            {{ range printf `topk(1, %s)` $nodes | query }}{{ printf "%.0f" .Value }} on {{ .Labels.instance }}{{ end }}.
+            {{- range $i, $node := printf `job_id:hpcvet_launch_limit:example{job_id=%q, setting=%q}`
+            .Labels.job_id .Labels.setting | query | sortByLabel "instance" }}{{ if lt $i 4 }}{{ if $i }} and{{ end }}
+            {{ .Labels.value }} on {{ .Labels.instance }}{{ end }}{{ end }}.
             {{- end }}
           runbook_url: file:///usr/share/doc/hpcvet/fleet.md#hpcvetjoblimitsdiffer

@@ -128,7 +128,7 @@ tests:
             exp_annotations:
               summary: A job's ranks have different limits on different nodes.
               description: >-
-                The nodes of job 7 differ. The open files limit is 1024 on n2 and 131072 on n1.
+                The nodes of job 7 differ. The open files limit is 131072 on n1 and 1024 on n2.
                 The stack limit is 8388608 on n1 and +Inf on n2.
               runbook_url: file:///usr/share/doc/hpcvet/fleet.md#hpcvetjoblimitsdiffer
 

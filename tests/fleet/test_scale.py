@@ -1,7 +1,6 @@
 """How many series a node costs, and how long the rules take for 5,000 nodes (printed, not judged)."""
 
 import os
-import signal
 import time
 import urllib.parse
 from pathlib import Path
@@ -17,7 +16,6 @@ from .shipped import RULE_FILES
 from .simulation import make_member
 
 NODES, GROUPS, JOB_NODES = 5000, 10, 10
-ROUNDS = 3  # of a minute
 
 
 def run_job(member, job_id="JOB"):
@@ -39,28 +37,55 @@ def cpu_seconds(pid):
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
+def agent_page(serve, folder, bad):
+    member = make_member(folder, 0)
+    run_job(member, "987654")
+    if bad:
+        member.limit_slurmd(memlock=64 * KIB, open_files=1024)
+        for name in ("kernel.osrelease", "net.core.somaxconn", "net.core.rmem_max", "net.core.wmem_max",
+                     "net.core.netdev_max_backlog", "net.ipv4.tcp_max_syn_backlog"):
+            member.node.sysctl(name, 128)
+    lines = serve(member.node, interval="1h").metrics().text.splitlines()
+    return [f"{line}\n" for line in lines if not line.startswith("#")]
+
+
+def print_rounds(prometheus, count, bad_nodes):
+    """Of a minute each. The rules must be right for their time to count."""
+    rounds, start = [], cpu_seconds(prometheus.process.pid)
+    for _ in range(count):
+        time.sleep(60)
+        rounds.append(sorted(prometheus.api("rules")["groups"], key=lambda group: group["name"]))
+    cpu = (cpu_seconds(prometheus.process.pid) - start) / count
+    assert prometheus.value("count(instance:hpcvet_node:info)") == NODES
+    assert not [rule for group in rounds[-1] for rule in group["rules"] if rule["health"] != "ok"]
+    assert len(prometheus.alerts("HpcvetDaemonMemlockLow")) == bad_nodes
+    assert prometheus.value('count(ALERTS{alertname="HpcvetNodeDrift"})') == bad_nodes
+    assert prometheus.value("count(instance:hpcvet_drift:info)") == bad_nodes * 10
+    assert prometheus.value("count(launch:hpcvet_launch_started:info)") == NODES // JOB_NODES
+
+    series = prometheus.api("status/tsdb")["headStats"]["numSeries"]
+    print(f"\n{NODES} nodes, {bad_nodes} with a bad image, {series} series, {cpu:.1f} CPU seconds a minute, "
+          f"load average {os.getloadavg()[0]:.1f}; seconds for each evaluation:")
+    for number, group in enumerate(rounds[0]):
+        print(f"{group['name']:20}", *(f"{groups[number]['evaluationTime']:6.2f}" for groups in rounds))
+    totals = [sum(group["evaluationTime"] for group in groups) for groups in rounds]
+    print(f"{'all groups':20}", *(f"{total:6.2f}" for total in totals))
+
+
 @pytest.mark.fleet_scale
 def test_print_the_time_that_the_rules_take_for_5000_nodes(serve, tmp_path):
-    """Each target serves a real agent's page. All nodes run jobs, and one in a hundred has a bad image."""
-    pages = []
-    for bad in (0, 1):
-        member = make_member(tmp_path / str(bad), 0)
-        run_job(member, "987654")
-        if bad:
-            member.limit_slurmd(memlock=64 * KIB, open_files=1024)
-            for name in ("kernel.osrelease", "net.core.somaxconn", "net.core.rmem_max", "net.core.wmem_max",
-                         "net.core.netdev_max_backlog", "net.ipv4.tcp_max_syn_backlog"):
-                member.node.sysctl(name, 128)
-        agent = serve(member.node, interval="1h")
-        pages.append([f"{line}\n" for line in agent.metrics().text.splitlines() if not line.startswith("#")])
+    """Each target serves a real agent's page. All nodes run jobs, and some have a bad image."""
+    pages = [agent_page(serve, tmp_path / str(bad), bad) for bad in (False, True)]
 
     class Target(QuietHandler):
+        bad_one_in = 100
+
         def do_GET(self):
             number = int(urllib.parse.urlparse(self.path).query.partition("=")[2])
             # Each node of a job has the next eight ranks.
             page = "".join(line if "rank_checksum" not in line
                            else f"{line.split()[0]} {28 + 64 * (number % JOB_NODES)}\n"
-                           for line in pages[number % 100 == 0])
+                           for line in pages[number % self.bad_one_in == 0])
             self.send_response(200)
             self.send_header("Content-Type", "text/plain; version=0.0.4")
             self.end_headers()
@@ -72,32 +97,6 @@ def test_print_the_time_that_the_rules_take_for_5000_nodes(serve, tmp_path):
                    for number in range(NODES)]
         scrape = {"job_name": "compute", "static_configs": targets, "scrape_timeout": "1m"}
         with Prometheus([scrape], RULE_FILES, interval="1m") as prometheus:
-            time.sleep(180)
-            assert prometheus.value("count(instance:hpcvet_node:info)") == NODES
-            rounds, start = [], cpu_seconds(prometheus.process.pid)
-            for _ in range(ROUNDS):
-                time.sleep(60)
-                rounds.append(sorted(prometheus.api("rules")["groups"], key=lambda group: group["name"]))
-            with_rules = cpu_seconds(prometheus.process.pid) - start
-            load = os.getloadavg()[0]
-            series = prometheus.api("status/tsdb")["headStats"]["numSeries"]
-            assert not [rule for group in rounds[-1] for rule in group["rules"] if rule["health"] != "ok"]
-            assert len(prometheus.alerts("HpcvetDaemonMemlockLow")) == NODES // 100
-            assert len(prometheus.alerts("HpcvetNodeDrift", "pending")) == NODES // 100
-            assert prometheus.value("count(launch:hpcvet_launch_started:info)") == NODES // JOB_NODES
-
-            # The clock time counts other load on the machine too, so take the CPU time as well.
-            config = prometheus.folder / "prometheus.yml"
-            config.write_text(config.read_text().replace(".rules.yml", ".none*"))
-            prometheus.process.send_signal(signal.SIGHUP)
-            time.sleep(60)
-            start = cpu_seconds(prometheus.process.pid)
-            time.sleep(60 * ROUNDS)
-            without_rules = cpu_seconds(prometheus.process.pid) - start
-
-    print(f"\n{NODES} nodes, {series} series, load average {load:.1f}; seconds for each evaluation:")
-    for number, group in enumerate(rounds[0]):
-        print(f"{group['name']:20}", *(f"{groups[number]['evaluationTime']:6.2f}" for groups in rounds))
-    totals = [sum(group["evaluationTime"] for group in groups) for groups in rounds]
-    print(f"{'all groups':20}", *(f"{total:6.2f}" for total in totals))
-    print(f"CPU seconds a minute: {with_rules / ROUNDS:.1f} with rules, {without_rules / ROUNDS:.1f} without")
+            for Target.bad_one_in, rounds in ((100, 8), (5, 3)):
+                time.sleep(240)
+                print_rounds(prometheus, rounds, NODES // Target.bad_one_in)
