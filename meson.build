@@ -103,7 +103,7 @@ sources = web_sources + files(
   'exporter/job_metrics.c',
   'exporter/metrics.c',
   'exporter/series.c',
-  'exporter/settings_hash.c',
+  'exporter/setting_lists.c',
   'exporter/status_html.c',
   'exporter/status_map.c',
   'exporter/status_page.c',

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <math.h>
+#include <string.h>
 
 #include "collectors/facts/history.h"
 #include "collectors/facts/job.h"
@@ -60,6 +61,13 @@ typedef struct {
     char *name, *path;
     char value[128]; /* words separated by one space; empty if it cannot be read */
 } Sysctl;
+
+static inline bool sysctl_is_numeric(const Sysctl *sysctl)
+{
+    const char *value = sysctl->value, *minus = strchr(value, '-');
+    return !value[strspn(value, G_CSET_DIGITS " -")] && !strstr(value, "--") &&
+           (!minus || minus == value || strstr(value, " -"));
+}
 
 typedef struct {
     const char *family; /* "ipv4" */

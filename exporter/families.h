@@ -15,7 +15,7 @@
     X(BUILD, "build_info", "version", "The agent's version.") \
     X(NODE, "node_info", "class kernel os", "The node's kernel and OS, and its class of CPU model, memory size and OS.") \
     X(NODE_RDMA, "node_rdma", "", "Whether the node has a port that is active, InfiniBand or Omni-Path.") \
-    X(SETTINGS, "settings_hash", "", "Equal on nodes that agree in all that the drift rules compare.") \
+    X(SETTINGS, "settings_info", "list", "Up to 16 of the settings that the drift rules compare.") \
     X(DAEMON_UP, "daemon_up", "daemon", "Whether a daemon that launches jobs runs.") \
     LIMIT_FAMILIES(X, DAEMON, "daemon_", "daemon kind", "of the running daemon.") \
     LIMIT_FAMILIES(X, UNIT, "daemon_configured_", "daemon kind", "in the daemon's systemd unit.") \

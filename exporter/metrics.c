@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "exporter/job_metrics.h"
-#include "exporter/settings_hash.h"
+#include "exporter/setting_lists.h"
 
 #define BYTES_IN_GIGABIT 1.25e8
 #define BYTES_IN_MEGABIT 1.25e5
@@ -60,8 +60,7 @@ static void add_daemons(Series *series, const Facts *facts)
 static void add_sysctl(Series *series, const Sysctl *sysctl)
 {
     const char *value = sysctl->value;
-    if (value[strspn(value, G_CSET_DIGITS " -")] || strstr(value, "--") ||
-        (strchr(value, '-') > value && !strstr(value, " -"))) {
+    if (!sysctl_is_numeric(sysctl)) {
         ADD(series, M_SYSCTL_TEXT, 1, sysctl->name, value);
     } else if (!strchr(value, ' ')) {
         ADD(series, M_SYSCTL, text_number(value), sysctl->name, "");
@@ -137,7 +136,7 @@ void metrics_render(GString *out, const Facts *facts, const GPtrArray *findings,
     Series series = {0};
     add_agent(&series, facts, agent, config);
     ADD(&series, M_NODE, 1, facts->identity.class, facts->identity.kernel, facts->identity.os);
-    ADD(&series, M_SETTINGS, settings_hash(facts, !source_failure(facts, SOURCE_PORTS)), NULL);
+    add_setting_lists(&series, facts, !source_failure(facts, SOURCE_PORTS));
     add_daemons(&series, facts);
     add_network(&series, &facts->network);
     add_nics(&series, facts);

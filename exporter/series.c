@@ -24,19 +24,17 @@ static void append_label(GString *line, char before, const char *name, size_t le
 }
 
 /* Nearly all values are whole, and printing those as floating point would be most of the page's cost. */
-static void append_value(GString *line, double value)
+const char *series_value_text(char text[G_ASCII_DTOSTR_BUF_SIZE], double value)
 {
-    char text[G_ASCII_DTOSTR_BUF_SIZE], *digit = text + sizeof text - 1;
-    if (isinf(value)) {
-        g_string_append(line, value > 0 ? "+Inf" : "-Inf");
-    } else if (value >= 0 && value < 1e19 && value == floor(value)) {
-        *digit = '\0';
-        for (guint64 rest = (guint64)value; rest || !*digit; rest /= 10)
-            *--digit = (char)('0' + rest % 10);
-        g_string_append(line, digit);
-    } else {
-        g_string_append(line, g_ascii_formatd(text, sizeof text, "%.15g", value));
-    }
+    if (isinf(value))
+        return value > 0 ? "+Inf" : "-Inf";
+    if (value < 0 || value >= 1e19 || value != floor(value))
+        return g_ascii_formatd(text, G_ASCII_DTOSTR_BUF_SIZE, "%.15g", value);
+    char *digit = text + G_ASCII_DTOSTR_BUF_SIZE - 1;
+    *digit = '\0';
+    for (guint64 rest = (guint64)value; rest || !*digit; rest /= 10)
+        *--digit = (char)('0' + rest % 10);
+    return digit;
 }
 
 void series_add(Series *series, FamilyId family, double value, const char *const *labels)
@@ -58,7 +56,8 @@ void series_add(Series *series, FamilyId family, double value, const char *const
     if (series->user)
         append_label(line, before, "user", strlen("user"), series->user);
     g_string_append(line, before == ',' || series->user ? "} " : " ");
-    append_value(line, value);
+    char text[G_ASCII_DTOSTR_BUF_SIZE];
+    g_string_append(line, series_value_text(text, value));
     g_string_append_c(line, '\n');
 }
 

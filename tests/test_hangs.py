@@ -36,6 +36,7 @@ def test_agent_with_a_stuck_port(node, serve, file):
         metrics = agent.wait_for(lambda metrics: metrics.value("hpcvet_device_readable",
                                                                device="mlx5_0") == 0)
         assert metrics.value("hpcvet_port_active", device="mlx5_0") != 0
+        assert "active ports|" not in metrics.text  # a count without that device would look like drift
         other.port.count(port_rcv_data=5)
         assert agent.after_samples().value("hpcvet_port_receive_bytes_total", device="mlx5_1") == 20
         assert_fresh_without_piling_up(node, agent)

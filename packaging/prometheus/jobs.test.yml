@@ -155,9 +155,9 @@ tests:
       - {series: 'hpcvet_finding{instance="n2", check="job-memlock-low", severity="critical", job_id="7"}', values: 1x20}
       - {series: 'hpcvet_job_stack_limit_bytes{instance="n1", job_id="7"}', values: 8192x20}
       - {series: 'hpcvet_job_stack_limit_bytes{instance="n2", job_id="7"}', values: 4096x20}
-      - {series: 'hpcvet_daemon_stack_limit_bytes{instance="n1", daemon="slurmd"}', values: 8192x20}
-      - {series: 'hpcvet_daemon_stack_limit_bytes{instance="n2", daemon="slurmd"}', values: 4096x20}
-      - {series: 'hpcvet_daemon_stack_limit_bytes{instance="n3", daemon="slurmd"}', values: 8192x20}
+      - {series: 'hpcvet_settings_info{instance="n1", list="stack limit|slurmd|8192;"}', values: 1x20}
+      - {series: 'hpcvet_settings_info{instance="n2", list="stack limit|slurmd|4096;"}', values: 1x20}
+      - {series: 'hpcvet_settings_info{instance="n3", list="stack limit|slurmd|8192;"}', values: 1x20}
     promql_expr_test:
       - expr: count by (alertname) (ALERTS)
         eval_time: 20m

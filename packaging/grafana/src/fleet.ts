@@ -116,7 +116,7 @@ export const fleet = board(
       columns: [
         {
           title: 'Nodes',
-          expr: `node_group:hpcvet_setting:compared{${GROUP}} and ignoring (majority, subject) node_group:hpcvet_setting:majority`,
+          expr: `node_group:hpcvet_setting:compared{${GROUP}} and ignoring (majority) node_group:hpcvet_setting:majority`,
         },
       ],
     }),

@@ -1,0 +1,9 @@
+/* The settings that like nodes should share, many to a series. A rule pays for each series that it reads, and
+ * one for each setting is too many on thousands of nodes. packaging/prometheus/drift.rules.yml unpacks them.
+ */
+#pragma once
+
+#include "collectors/facts.h"
+#include "exporter/series.h"
+
+void add_setting_lists(Series *series, const Facts *facts, bool ports_listed);
