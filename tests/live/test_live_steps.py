@@ -61,6 +61,20 @@ def test_a_step_is_not_judged_by_the_limit_it_had_before_its_exec(make_slurm, wa
     assert count_before_a_last_job(slurm, agent) == 0
 
 
+@pytest.mark.parametrize("path, lines", [
+    ("/run/wrapper.sh", 'read -rt 0.5 <>/run/silent; ulimit -Sl 8192; exec true'),
+    ("/run/wrapper", '(ulimit -Sl 8192; exec sleep 0.5); read -rt 0.4 <>/run/silent; exit 0'),
+], ids=["before-its-program", "after-its-program"])
+def test_a_wrapper_that_is_last_seen_alone_is_not_counted(make_slurm, watch, path, lines):
+    slurm = make_slurm(limits=MEMLOCK_8M)
+    slurm.node.sh("mkfifo -m 666 /run/silent")
+    slurm.node.write(path, f"#!/bin/bash\n{lines}\n", mode=0o755)
+    agent = watch(slurm)
+    for _ in range(5):
+        slurm.srun([path], limits=MEMLOCK_SOFT_64K)
+    assert count_before_a_last_job(slurm, agent) == 0
+
+
 @pytest.mark.parametrize("wrapper", ['ulimit -Sl 8192; exec "$@"', '(ulimit -Sl 8192; exec "$@"); exit'],
                          ids=["execs", "stays-low"])
 def test_a_wrapper_that_raises_the_limit_is_never_counted(make_slurm, watch, wrapper):
