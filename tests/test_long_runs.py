@@ -166,8 +166,7 @@ def footprint(agent):
 @pytest.mark.parametrize("cycles", [2000, pytest.param(100_000, marks=pytest.mark.soak)])
 def test_memory_descriptors_and_series_stay_flat(node, serve, cycles):
     churn = Churn(node, seed=1)
-    # AddressSanitizer would keep freed memory, up to 256 MiB.
-    agent = serve(node, interval="1ms", env={"ASAN_OPTIONS": "quarantine_size_mb=1"})
+    agent = serve(node, interval="1ms")
 
     def run_until(cycle):
         """Ends with the node idle, and the least footprint of a few, since one may fall within a sample."""
@@ -183,5 +182,8 @@ def test_memory_descriptors_and_series_stay_flat(node, serve, cycles):
 
     early, late = run_until(cycles // 4), run_until(cycles)
     print(f"{len(churn.done)} changes; series, KiB, descriptors, threads: {early} then {late}")
-    allowed = [5, max(512, early[1] // 10), 2, 2]
-    assert all(after - before <= slack for before, after, slack in zip(early, late, allowed))
+    series, memory, descriptors, threads = (after - before for before, after in zip(early, late))
+    assert series <= 5 and descriptors <= 2 and threads <= 2
+    # AddressSanitizer holds on to freed memory, so its size says nothing; it reports leaks at the exit.
+    if "libasan" not in Path(f"/proc/{agent.pid}/maps").read_text():
+        assert memory <= 512
