@@ -156,10 +156,10 @@ static void job_device_unusable(Inquiry *inquiry, const Job *job)
                 continue;
             /* A wrapper may yet replace a site-wide value with the rank's own. */
             Finding *finding = inquiry->judgement->findings->pdata[inquiry->judgement->findings->len - 1];
-            bool wrapped = rank->worker != rank->top || process_is_script(rank->worker);
+            bool wrapped = rank->worker != rank->top || process_may_wrap(rank->worker);
             if (wrapped && rank->age < inquiry->config->settle_time) {
                 finding->firmness = FINDING_EARLY;
-                finding->witness = process_is_script(rank->worker) ? 0 : rank->top->pid;
+                finding->witness = process_may_wrap(rank->worker) ? 0 : rank->top->pid;
             }
             return;
         }

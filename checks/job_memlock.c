@@ -32,16 +32,10 @@ static bool is_short(const Inquiry *inquiry, const Process *process)
            is_over(process->pinned, soft, inquiry->config->pinned_percent);
 }
 
-/* A script's name need not show that it is one. */
-static bool may_be_wrapper(const Process *process)
-{
-    return process_is_script(process) || process->had_children;
-}
-
 /* A wrapper script may raise the soft limit before it starts the program. */
 static Firmness firmness_of(const Inquiry *inquiry, const Process *process, const Rank *rank, bool holder)
 {
-    bool alone = rank && rank->top == process && !may_be_wrapper(process);
+    bool alone = rank && rank->top == process && !process_may_wrap(process);
     double age = inquiry->facts->uptime - process->started;
     bool decided = holder || process->limits[LIMIT_MEMLOCK].hard <= process->limits[LIMIT_MEMLOCK].soft ||
                    age >= (alone ? PROGRAM_START_TIME : inquiry->config->settle_time);
@@ -186,7 +180,7 @@ static void report(Inquiry *inquiry, const Job *job, const Worst *worst)
                             text_size(limit.soft).text);
     finding->firmness = worst->firmness;
     /* Between two looks, a script may have raised the limit and run its program to the end. */
-    if (worst->rank && !may_be_wrapper(process))
+    if (worst->rank && !process_may_wrap(process))
         finding->witness = worst->rank->top->pid;
     add_evidence(finding, "%s: locked memory %s",
                  (worst->rank ? rank_text(worst->rank) : process_text(process)).text,

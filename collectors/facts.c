@@ -189,11 +189,13 @@ unsigned job_count_holders(const Job *job, const Device *device, unsigned by_loc
     return holders;
 }
 
+const char *const SHELLS[] = {"sh",   "bash", "dash",    "zsh",  "ksh", "ksh93",
+                              "mksh", "csh",  "bsd-csh", "tcsh", NULL};
+
 bool process_is_script(const Process *process)
 {
-    static const char *const shells[] = {"sh",  "bash", "dash",         "zsh", "ksh",
-                                         "csh", "tcsh", "slurm_script", NULL};
-    return g_strv_contains(shells, process->name) || g_str_has_suffix(process->name, ".sh");
+    return process->runs_shell || g_strv_contains(SHELLS, process->name) ||
+           g_str_equal(process->name, "slurm_script") || g_str_has_suffix(process->name, ".sh");
 }
 
 TrendKey trend_key(const char *owner, const char *name)

@@ -19,7 +19,7 @@ static void forget_image(Tracked *tracked)
     g_clear_pointer(&tracked->options, g_strfreev);
     g_clear_pointer(&tracked->cgroup, g_free);
     tracked->texts = TEXTS_UNREAD;
-    tracked->identified = tracked->trusted = false;
+    tracked->identified = tracked->trusted = tracked->process.runs_shell = false;
 }
 
 static void tracked_free(gpointer tracked)

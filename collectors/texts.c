@@ -6,6 +6,7 @@
 
 #include "collectors/environment.h"
 #include "collectors/host/record.h"
+#include "collectors/host/tasks.h"
 #include "collectors/internal.h"
 #include "collectors/launchers.h"
 
@@ -16,6 +17,7 @@ typedef struct {
     bool wants_environment, wants_title, wants_options, may_open_hostfile;
 
     TextState state;
+    bool runs_shell;
     const LauncherKind *kind;
     Environment *environment;
     Launcher *launcher;
@@ -99,6 +101,7 @@ static TextState fetch(Host *host, Request *request, GString *text)
     }
     if (!request->wants_environment)
         return TEXTS_READ;
+    request->runs_shell = host_runs_one_of(host, request->pid, SHELLS);
     if (!host_read(host, READ_TABLE | READ_PRIVATE, text, "proc/%d/environ", request->pid))
         return failure(host);
     request->environment = environment_parse(text->str, text->len);
@@ -143,6 +146,7 @@ static void finish_batch(void *data)
         if (!tracked || tracked->image != request->image)
             continue;
         tracked->texts = request->state;
+        tracked->process.runs_shell = request->runs_shell;
         tracked->process.launcher_kind = request->kind;
         SWAP(tracked->process.environment, request->environment);
         SWAP(tracked->process.launcher, request->launcher);

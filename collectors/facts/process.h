@@ -118,7 +118,8 @@ struct Process {
     char name[16]; /* printable */
     unsigned thread_count;
     bool had_children;
-    double started; /* in seconds of uptime */
+    bool runs_shell; /* whatever its name; read with its environment */
+    double started;  /* in seconds of uptime */
     Process *parent;
     int step; /* a Slurm step's number, or STEP_* */
 
@@ -159,5 +160,13 @@ static inline bool process_awaits_head(const Process *process)
     return process->launcher && process->launcher->contacts->len > 0 && !process->launcher->connected;
 }
 
+extern const char *const SHELLS[];
+
 /* A shell, or a script that one runs. */
 bool process_is_script(const Process *process);
+
+/* What it has may not be what its program gets. A wrapper in another language shows only by a child. */
+static inline bool process_may_wrap(const Process *process)
+{
+    return process_is_script(process) || process->had_children;
+}

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <math.h>
 #include <sched.h>
 #include <stdlib.h>
@@ -75,6 +76,27 @@ pid_t host_last_pid(Host *host)
 bool host_has_process(pid_t pid)
 {
     return getpgid(pid) >= 0 || errno != ESRCH;
+}
+
+/* The kernel marks the link of a file that has been removed or replaced. */
+static char *strip_deleted(char *target)
+{
+    if (g_str_has_suffix(target, " (deleted)"))
+        target[strlen(target) - strlen(" (deleted)")] = '\0';
+    return target;
+}
+
+bool host_runs_one_of(Host *host, pid_t pid, const char *const *names)
+{
+    Phrase path = text_phrase("proc/%d/exe", pid);
+    char target[PATH_MAX];
+    ssize_t length = readlinkat(host->root_fd, path.text, target, sizeof target - 1);
+    target[MAX(length, 0)] = '\0';
+    g_autofree char *name = g_path_get_basename(strip_deleted(target));
+    if (!g_strv_contains(names, name))
+        return false;
+    record_entry(host, RECORD_LINK, path.text, name, strlen(name));
+    return true;
 }
 
 static bool add_thread(const char *name, G_GNUC_UNUSED guint64 inode, void *data)
@@ -187,8 +209,7 @@ static void take_link(Descriptors *descriptors, char *target)
         g_array_append_val(descriptors->sockets, inode);
         return;
     }
-    if (g_str_has_suffix(target, " (deleted)"))
-        target[strlen(target) - strlen(" (deleted)")] = '\0';
+    strip_deleted(target);
     if (is_numbered(target, "/dev/nvidia") || is_numbered(target, "/dev/dri/renderD") ||
         g_str_equal(target, "/dev/kfd"))
         descriptors->gpu = true;

@@ -21,6 +21,10 @@ pid_t host_last_pid(Host *host);
 /* Cheaper than any read. Only for a live host. */
 bool host_has_process(pid_t pid);
 
+/* Whether the file that the process runs has one of these names. A snapshot keeps only a name that matched.
+ */
+bool host_runs_one_of(Host *host, pid_t pid, const char *const *names);
+
 /* The thread ids in order, as pid_t. */
 void host_threads(Host *host, pid_t pid, GArray *tids);
 

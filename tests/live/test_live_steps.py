@@ -63,8 +63,9 @@ def test_a_step_is_not_judged_by_the_limit_it_had_before_its_exec(make_slurm, wa
 
 @pytest.mark.parametrize("path, lines", [
     ("/run/wrapper.sh", 'read -rt 0.5 <>/run/silent; ulimit -Sl 8192; exec true'),
+    ("/run/wrapper", 'read -rt 0.5 <>/run/silent; ulimit -Sl 8192; exec true'),
     ("/run/wrapper", '(ulimit -Sl 8192; exec sleep 0.5); read -rt 0.4 <>/run/silent; exit 0'),
-], ids=["before-its-program", "after-its-program"])
+], ids=["before-its-program", "with-no-suffix", "after-its-program"])
 def test_a_wrapper_that_is_last_seen_alone_is_not_counted(make_slurm, watch, path, lines):
     slurm = make_slurm(limits=MEMLOCK_8M)
     slurm.node.sh("mkfifo -m 666 /run/silent")

@@ -39,6 +39,7 @@ class Process:
     cpus: Sequence[int]
     parent: Process | None = dataclasses.field(default=None, repr=False)
     comm: str | None = None
+    program: str | None = None  # the file that runs, where that is not argv[0]: a script's shell
     uid: int = 0
     cgroup: str = "/init.scope"
     env: Mapping[str, object] = dataclasses.field(default_factory=dict)
@@ -68,7 +69,7 @@ class Process:
         """`env` adds to the inherited variables (None removes one). The default age is at most an hour."""
         merged = {name: value for name, value in {**self.env, **(env or {})}.items() if value is not None}
         started = max(self.started, self.node.uptime - 3600) if age is None else self.node.uptime - age
-        own = {"comm": None, "busy": False, "threads": (), "holds": (), "pinned": 0, **changes}
+        own = {"comm": None, "program": None, "busy": False, "threads": (), "holds": (), "pinned": 0, **changes}
         child = dataclasses.replace(self, pid=pid or self.node.next_pid(), parent=self, env=merged,
                                     argv=shlex.split(command) if isinstance(command, str) else command,
                                     started=started, **own)
@@ -96,7 +97,8 @@ class Process:
         self.node.cgroups.place(self)
 
     def exec(self, command: str, env: Mapping[str, object] | None = None, **changes: Any) -> None:
-        self.set(argv=shlex.split(command), comm=None, env={**self.env, **(env or {})}, **changes)
+        self.set(argv=shlex.split(command), comm=None, program=None, env={**self.env, **(env or {})},
+                 **changes)
 
     def exit(self) -> None:
         """Its children go to init."""
@@ -122,6 +124,7 @@ class Process:
         files: dict[str, object] = {
             "cmdline": nul_separated([] if self.zombie else self.argv),
             "environ": nul_separated([] if self.zombie else (f"{k}={v}" for k, v in self.env.items())),
+            "exe": Link(self.program or os.path.join("/usr/bin", self.argv[0])),
             "limits": self._limits(),
             "cgroup": self.node.cgroups.membership(self.cgroup),
             "uid_map": f"{0:10} {first_uid:10} {uids:10}",
