@@ -76,6 +76,7 @@ sources = web_sources + files(
   'collectors/job_cgroups.c',
   'collectors/jobs.c',
   'collectors/launchers.c',
+  'collectors/loads.c',
   'collectors/membership.c',
   'collectors/netdevs.c',
   'collectors/network.c',

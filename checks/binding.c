@@ -60,19 +60,24 @@ static void report_sharing(Inquiry *inquiry, const Job *job, const GPtrArray *ra
     }
 }
 
+static bool competes(const Rank *rank, bool only_busy)
+{
+    return rank->cpus && (!only_busy || (rank->busy && !rank->worker->dormant));
+}
+
 /* Returns whether it raised a finding. */
 static bool judge_sharing(Inquiry *inquiry, const Job *job, const GPtrArray *candidates, bool only_busy)
 {
     g_autoptr(GPtrArray) masks = g_ptr_array_new();
     EACH(const Rank, rank, candidates)
-        if (rank->cpus && (rank->busy || !only_busy))
+        if (competes(rank, only_busy))
             g_ptr_array_add(masks, rank->cpus);
     g_autoptr(CpuSet) crowded = cpus_oversubscribed(masks, NULL);
     if (hwloc_bitmap_iszero(crowded))
         return false;
     g_autoptr(GPtrArray) ranks = g_ptr_array_new();
     EACH(Rank, rank, candidates)
-        if (rank->cpus && (rank->busy || !only_busy) && hwloc_bitmap_isincluded(rank->cpus, crowded))
+        if (competes(rank, only_busy) && hwloc_bitmap_isincluded(rank->cpus, crowded))
             g_ptr_array_add(ranks, rank);
     report_sharing(inquiry, job, ranks, crowded);
     return true;
@@ -167,7 +172,7 @@ static void threads_share_cpus(Inquiry *inquiry, const Job *job)
     g_autoptr(GPtrArray) masks = g_ptr_array_new();
     EACH(Process, process, job->processes) {
         if (!process->threads || !process->cpus || process->launcher_kind || process->just_pinned ||
-            !(inquiry->facts->uptime - process->started >= inquiry->config->settle_time))
+            process->dormant || !(inquiry->facts->uptime - process->started >= inquiry->config->settle_time))
             continue;
         g_ptr_array_add(processes, process);
         EACH_VALUE(const Thread, thread, process->threads)
@@ -311,7 +316,7 @@ const Check BINDING_CHECKS[] = {
      .causes = "binding inherited launches",
      .title = "Ranks are piled on too few CPUs",
      .fires = "Some set of a launch's ranks is confined to fewer CPUs than it has ranks. Across the launches "
-              "of one job, only busy ranks count.",
+              "of one job, only busy ranks count, and not those that have since gone to sleep.",
      .quiet = "Ranks that share a socket-wide mask, as by Open MPI's default; wrappers and helpers.",
      .fix = "Ask for a CPU for each rank and bind each to its own. If the ranks inherit a pinned launcher's "
             "mask, start that with `srun --cpu-bind=none`.",
@@ -323,8 +328,8 @@ const Check BINDING_CHECKS[] = {
      .title = "Busy threads are piled on too few CPUs",
      .fires = "Some set of busy threads is confined, by their own masks, to half as many CPUs or fewer, "
               "while part of the job's cpuset stays unused however the threads are placed.",
-     .quiet = "Sleeping progress threads; a pinned main thread whose workers are elsewhere; a parent that "
-              "waits for its busy child; what `ranks-share-cpus` already says.",
+     .quiet = "Sleeping progress threads; a pinned main thread whose workers are elsewhere; a process that "
+              "was busy and now sleeps while another works; what `ranks-share-cpus` already says.",
      .fix =
          "Give each rank a CPU for each thread, with `srun --cpus-per-task` or `mpirun --map-by slot:PE=N`.",
      .judge_job = threads_share_cpus,

@@ -132,6 +132,13 @@ bool collect_texts(Collector *collector);
 void group_ranks(TrackedJob *job);
 void forget_ranks(Job *job);
 void collect_details(Collector *collector, TrackedJob *job);
+void collect_threads(Collector *collector, Process *process, GArray *tids); /* `tids` is scratch */
+unsigned count_busy_threads(const Process *process);
+void discount_waiting_parents(Collector *collector, const Job *job);
+
+/* Looks again at the dormant processes, and if the job was `stirred`, at all busy ones. */
+void mark_dormant(Collector *collector, const Job *job, bool stirred);
+
 void collect_descriptors(Collector *collector, Tracked *tracked, bool due);
 void read_descriptors(Collector *collector, Tracked *tracked, bool walk);
 void collect_limits(Collector *collector, Tracked *tracked);

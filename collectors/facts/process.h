@@ -134,6 +134,7 @@ struct Process {
     bool own_network;   /* it names NICs, and is in another network namespace than the node's */
     bool just_pinned;   /* the mask has become one CPU since the last sample */
     GArray *threads;    /* Thread, or NULL */
+    bool dormant;       /* it is busy by its load, but all its busy threads sleep now */
     Descriptors descriptors;
     bool nics_changed; /* between the last two walks of the descriptors */
     TcpUse tcp;

@@ -36,6 +36,15 @@ def wrappers_on_one_core_bind_their_children(node):
         wrapper.spawn("./solver", busy=True, cpus=[cpu])
 
 
+@check.quiet(first_runs=False)
+@check.warning(first_runs=True, cause="launches")
+def a_step_computed_for_long_and_a_new_one_takes_its_cpus(node, first_runs):
+    job = SlurmJob(node)
+    for rank in job.srun(2):
+        rank.set(busy=first_runs)
+    job.srun(2, age=60)
+
+
 check = Check("threads-share-cpus")
 
 
@@ -62,6 +71,14 @@ def driver_computed_for_long_and_then_started_a_program(node, driver_runs):
     for driver in SlurmJob(node).srun(2, command="python3 driver.py"):
         driver.set(busy=driver_runs)
         driver.spawn("sh -c ./solver", age=60).spawn("./solver", busy=True)
+
+
+@check.quiet(first_runs=False)
+@check.warning(first_runs=True)
+def a_scripts_programs_take_turns_on_one_cpu(node, first_runs):
+    script = SlurmJob(node).batch()
+    script.spawn("./server", busy=True, cpus=[0]).set(busy=first_runs)
+    script.spawn("./analysis", busy=True, cpus=[0], age=60)
 
 
 check = Check("ranks-unbound")
