@@ -52,7 +52,7 @@ bool proc_parse_stat(const char *text, ProcStat *stat)
     for (int field = STATE; word && field <= ENV_END; field++, word = next_word(word)) {
         if (field == STATE) {
             dead = *word == 'Z' || *word == 'X';
-            stat->sleeps = *word == 'S';
+            stat->sleeps = *word == 'S' || *word == 'T';
         } else if (field == PPID) {
             stat->ppid = (pid_t)(strtoul(word, NULL, 10) & G_MAXINT32);
         } else if (field == FLAGS) {

@@ -10,7 +10,7 @@ typedef struct {
     double started;
     guint64 size;  /* of its address space */
     bool inert;    /* a kernel thread or a zombie */
-    bool sleeps;   /* until something wakes it */
+    bool sleeps;   /* or is stopped, until something wakes it */
     bool forked;   /* it has not called exec */
     guint32 image; /* changes with each exec */
 } ProcStat;

@@ -24,6 +24,14 @@ TEST(a_name_cannot_pose_as_the_fields_after_it)
     assert_false(stat.inert);
 }
 
+TEST(a_stopped_thread_sleeps_but_not_one_that_waits_for_a_disk)
+{
+    assert_true(stat_of("app", 'S', 0, 1, 0).sleeps);
+    assert_true(stat_of("app", 'T', 0, 1, 0).sleeps);
+    assert_false(stat_of("app", 'D', 0, 1, 0).sleeps);
+    assert_false(stat_of("app", 'R', 0, 1, 0).sleeps);
+}
+
 TEST(zombies_and_kernel_threads_are_inert_but_not_a_process_that_outlives_its_first_thread)
 {
     assert_true(stat_of("app", 'Z', 0, 1, 0).inert);
@@ -132,6 +140,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_name_cannot_pose_as_the_fields_after_it),
+        cmocka_unit_test(a_stopped_thread_sleeps_but_not_one_that_waits_for_a_disk),
         cmocka_unit_test(
             zombies_and_kernel_threads_are_inert_but_not_a_process_that_outlives_its_first_thread),
         cmocka_unit_test(the_image_changes_with_an_exec_only),
