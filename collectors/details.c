@@ -97,7 +97,7 @@ void collect_details(Collector *collector, TrackedJob *job)
             continue;
         if (due) {
             unsigned known = tracked->refresh.settled ? count_busy_threads(process) : 0;
-            collect_threads(collector, process, tids);
+            collect_threads(collector, tracked, tids);
             stirred |= count_busy_threads(process) > known;
             refresh_done(&collector->schedule, &tracked->refresh, digest_of(process),
                          age_of(collector, process));

@@ -19,7 +19,8 @@ enum {
     TURN_NETDEVS,
     TURN_DEVICES,
     TURN_SOCKETS,
-    TURN_RAILS
+    TURN_RAILS,
+    TURN_PROCESSES
 };
 
 typedef struct {
@@ -28,7 +29,8 @@ typedef struct {
     GArray *inert;      /* PidEntry, in order: kernel threads and zombies, which need no second look */
     GArray *listing;    /* PidEntry */
     GArray *trusted_users;
-    pid_t last_pid;
+    pid_t last_pid;        /* at the last sample or probe */
+    pid_t sampled_pids[2]; /* the same at the last two samples, the older first */
     bool listed;
 } ProcessTable;
 
@@ -132,7 +134,7 @@ bool collect_texts(Collector *collector);
 void group_ranks(TrackedJob *job);
 void forget_ranks(Job *job);
 void collect_details(Collector *collector, TrackedJob *job);
-void collect_threads(Collector *collector, Process *process, GArray *tids); /* `tids` is scratch */
+void collect_threads(Collector *collector, Tracked *tracked, GArray *tids); /* `tids` is scratch */
 unsigned count_busy_threads(const Process *process);
 void discount_waiting_parents(Collector *collector, const Job *job);
 

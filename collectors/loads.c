@@ -4,6 +4,7 @@
 #include "collectors/proc_files.h"
 
 #define LOAD_WINDOW_MIN 1.0 /* seconds; uptime counts in hundredths */
+#define CLOCK_SLACK 0.001   /* seconds; a process's clock and its threads' are not read at one instant */
 
 static void clear_thread(gpointer thread)
 {
@@ -39,8 +40,9 @@ static Thread measure_thread(Collector *collector, const Process *process, pid_t
     double now = collector->facts.uptime;
     if (earlier && now - earlier->taken_at < LOAD_WINDOW_MIN &&
         age_of(collector, process) > 2 * LOAD_WINDOW_MIN)
-        return (Thread){tid, NULL, earlier->load, earlier->seconds, earlier->taken_at};
-    Thread thread = {tid, NULL, NAN, host_thread_seconds(collector->host, process->pid, tid), now};
+        return (Thread){tid, NULL, earlier->load, earlier->seconds, earlier->taken_at, earlier->ran};
+    Thread thread = {.tid = tid, .load = NAN, .taken_at = now};
+    thread.seconds = host_thread_seconds(collector->host, process->pid, tid, &thread.ran);
     if (earlier && thread.seconds >= earlier->seconds && now - earlier->taken_at >= LOAD_WINDOW_MIN)
         thread.load = (thread.seconds - earlier->seconds) / (now - earlier->taken_at);
     else if (!isnan(thread.seconds))
@@ -48,7 +50,7 @@ static Thread measure_thread(Collector *collector, const Process *process, pid_t
     return thread;
 }
 
-void collect_threads(Collector *collector, Process *process, GArray *tids)
+static void measure_all(Collector *collector, Process *process, GArray *tids)
 {
     if (process->thread_count > 1)
         host_threads(collector->host, process->pid, tids);
@@ -65,6 +67,45 @@ void collect_threads(Collector *collector, Process *process, GArray *tids)
         Thread thread = measure_thread(collector, process, *tid, same && same->tid == *tid ? same : NULL);
         g_array_append_val(process->threads, thread);
     }
+}
+
+/* The process's time on a CPU that the readings of its threads do not account for. */
+static double unexplained_seconds(Collector *collector, const Process *process)
+{
+    double seconds = host_process_seconds(collector->host, process->pid);
+    EACH_VALUE(const Thread, thread, process->threads)
+        seconds -= thread->ran;
+    return seconds;
+}
+
+/* Most of an MPI rank's threads never wake. Returns whether the others account for all of its time since. */
+static bool measure_wakeful(Collector *collector, const Tracked *tracked)
+{
+    const Process *process = &tracked->process;
+    if (!process->threads || process->threads->len != process->thread_count || isnan(tracked->unexplained))
+        return false;
+    EACH_VALUE(Thread, thread, process->threads)
+        if (thread->load != 0) {
+            Thread measured = measure_thread(collector, process, thread->tid, thread);
+            clear_thread(thread);
+            *thread = measured;
+        }
+    if (!(fabs(unexplained_seconds(collector, process) - tracked->unexplained) < CLOCK_SLACK))
+        return false;
+    EACH_VALUE(Thread, thread, process->threads)
+        if (thread->load == 0)
+            thread->taken_at = collector->facts.uptime;
+    return true;
+}
+
+void collect_threads(Collector *collector, Tracked *tracked, GArray *tids)
+{
+    Process *process = &tracked->process;
+    if (measure_wakeful(collector, tracked))
+        return;
+    measure_all(collector, process, tids);
+    tracked->unexplained =
+        process->thread_count > 1 && !collector->one_shot ? unexplained_seconds(collector, process) : NAN;
 }
 
 /* A load covers minutes or a whole life, so a process that has since handed its work to a child, and now only

@@ -30,8 +30,10 @@ static TrackedJob *job_for(Collector *collector, SchedulerKind scheduler, const 
 
 static void join(Tracked *tracked, TrackedJob *job, int step)
 {
-    if (tracked->job && tracked->job != job)
+    if (tracked->job && tracked->job != job) {
         tracked->job->job.changed = true;
+        tracked->rank = tracked->enclosing = NULL;
+    }
     if (job)
         job->job.changed |= tracked->job != job || tracked->due;
     tracked->job = job;

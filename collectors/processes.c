@@ -9,6 +9,7 @@
 #include "collectors/proc_files.h"
 
 #define PROBE_PROCESSES_MAX 1024 /* new ones in one probe; the next sample finds the rest */
+#define FEW_PIDS 1024            /* after more new ones, PIDs may also have gone all the way round */
 
 static void forget_image(Tracked *tracked)
 {
@@ -157,30 +158,53 @@ static bool add(Collector *collector, const PidEntry *entry)
     return false;
 }
 
+/* Listing /proc is dear where each CPU has ten kernel threads, and PIDs rise, so most samples list only its
+ * end. They go back two samples, as a PID is handed out a moment before it shows. */
+static pid_t first_to_list(Collector *collector)
+{
+    ProcessTable *table = &collector->processes;
+    pid_t before = table->sampled_pids[0], previous = table->sampled_pids[1];
+    pid_t last = collector->one_shot ? 0 : host_last_pid(collector->host);
+    table->sampled_pids[0] = previous;
+    table->sampled_pids[1] = table->last_pid = last;
+    bool rose_a_little = before > 0 && before <= previous && previous <= last && last - before < FEW_PIDS;
+    return rose_a_little && table->listed && !takes_turn(collector, TURN_PROCESSES) ? before + 1 : 0;
+}
+
+static void visit_known(Collector *collector, Tracked *tracked, guint32 birth)
+{
+    tracked->listed = true;
+    tracked->due = !tracked->identified || refresh_is_due(&collector->schedule, &tracked->refresh,
+                                                          age_of(collector, &tracked->process));
+    if (tracked->due || !birth || birth != tracked->birth)
+        look_again(collector, tracked);
+    tracked->birth = birth;
+}
+
 static void visit_all(Collector *collector)
 {
     ProcessTable *table = &collector->processes;
+    pid_t first = first_to_list(collector);
+    EACH(Tracked, tracked, table->order)
+        if (tracked->process.pid < first && host_has_process(tracked->process.pid))
+            visit_known(collector, tracked, tracked->birth);
+    table->listed = host_processes(collector->host, first, table->listing);
     g_autoptr(GArray) was_inert = table->inert;
-    table->inert = g_array_sized_new(FALSE, FALSE, sizeof(PidEntry), was_inert->len);
-    table->last_pid = collector->one_shot ? 0 : host_last_pid(collector->host);
-    table->listed = host_processes(collector->host, 0, table->listing);
     const PidEntry *old = (PidEntry *)(void *)was_inert->data;
     guint at = 0;
+    while (at < was_inert->len && old[at].pid < first)
+        at++;
+    table->inert =
+        g_array_append_vals(g_array_sized_new(FALSE, FALSE, sizeof(PidEntry), was_inert->len), old, at);
     EACH_VALUE(const PidEntry, entry, table->listing) {
         while (at < was_inert->len && old[at].pid < entry->pid)
             at++;
         bool still_inert = at < was_inert->len && old[at].pid == entry->pid && old[at].birth == entry->birth;
         Tracked *tracked = still_inert ? NULL : find(table, entry->pid);
-        if (tracked) {
-            tracked->listed = true;
-            tracked->due = !tracked->identified || refresh_is_due(&collector->schedule, &tracked->refresh,
-                                                                  age_of(collector, &tracked->process));
-            if (tracked->due || !entry->birth || entry->birth != tracked->birth)
-                look_again(collector, tracked);
-            tracked->birth = entry->birth;
-        } else if ((still_inert || add(collector, entry)) && entry->birth) {
+        if (tracked)
+            visit_known(collector, tracked, entry->birth);
+        else if ((still_inert || add(collector, entry)) && entry->birth)
             g_array_append_vals(table->inert, entry, 1);
-        }
     }
     EACH(Tracked, tracked, table->order)
         tracked->gone |= !tracked->listed;
@@ -295,6 +319,15 @@ static void relink(Collector *collector)
             append_with_ancestors(table->order, tracked);
 }
 
+/* What slurmstepd has put in a cgroup stays there while the step lasts. */
+static bool stays_in_cgroup(const Collector *collector, const Tracked *tracked)
+{
+    const Tracked *parent = tracked_parent(tracked);
+    return tracked->identified && tracked->job && parent && parent->job == tracked->job &&
+           tracked->job->job.supervisors->len > 0 && refresh_is_steady(&tracked->refresh) &&
+           !refresh_backstop(&collector->schedule, tracked->refresh.slot);
+}
+
 static void identify(Collector *collector, Tracked *tracked)
 {
     const Tracked *parent = tracked_parent(tracked);
@@ -312,9 +345,10 @@ static void identify(Collector *collector, Tracked *tracked)
     if (!tracked->due || (collector->facts.partial && (!tracked->followed || unfinished)))
         return;
     bool outsider = tracked->identified && !tracked->job && refresh_is_steady(&tracked->refresh);
+    bool placed = outsider ? tracked->trusted : stays_in_cgroup(collector, tracked);
     if (!outsider)
         read_status(collector, tracked);
-    if (!outsider || !tracked->trusted)
+    if (!placed)
         read_cgroup(collector, tracked);
     if (tracked_is_stepd(tracked) && !tracked->title)
         tracked->texts = TEXTS_UNREAD; /* it sets its title after it starts */

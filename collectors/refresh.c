@@ -12,6 +12,11 @@ bool refresh_turn(const Schedule *schedule, unsigned slot)
     return schedule->everything || (schedule->cycle + slot) % REFRESH_PERIOD == 0;
 }
 
+bool refresh_backstop(const Schedule *schedule, unsigned slot)
+{
+    return schedule->everything || (schedule->cycle + slot) % BACKSTOP_PERIOD == 0;
+}
+
 /* What never holds still must not cost more for ever. */
 bool refresh_is_steady(const Refresh *refresh)
 {

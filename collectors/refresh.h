@@ -27,6 +27,9 @@ Refresh refresh_new(Schedule *schedule);
 /* For a fact of the node that seldom changes. */
 bool refresh_turn(const Schedule *schedule, unsigned slot);
 
+/* One in eight of the slot's turns. */
+bool refresh_backstop(const Schedule *schedule, unsigned slot);
+
 bool refresh_is_steady(const Refresh *refresh);
 bool refresh_is_due(const Schedule *schedule, const Refresh *refresh, double age);
 

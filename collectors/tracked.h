@@ -57,7 +57,8 @@ struct Tracked {
     guint64 size, walked_size; /* of its address space: now, and when its descriptors were last walked */
     guint64 walked_in;         /* the cycle of that walk */
     unsigned sockets_found, sockets_found_before; /* in the last two dumps */
-    int denied;                                   /* errno of a read that failed */
+    double unexplained; /* its time on a CPU, less that of its threads, when all were last read */
+    int denied;         /* errno of a read that failed */
 
     /* The ranks'. */
     Rank *rank, *enclosing;

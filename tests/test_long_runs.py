@@ -154,6 +154,21 @@ def test_running_agent_agrees_with_a_fresh_one_within_eight_intervals(make_node,
         assert verdicts(raised) == verdicts(check(node).findings), churn.done
 
 
+@pytest.mark.parametrize("step_ends, samples", [(False, 64), (True, 8)])
+def test_a_steady_process_is_moved_to_another_jobs_cgroup(node, serve, scrape, step_ends, samples):
+    other, = SlurmJob(node, "7").srun(1)
+    wrapper, = SlurmJob(node).srun(1, command="bash", busy=False)
+    moved = wrapper.spawn("./solver", busy=True, cpus=[5], memlock=8 * MIB)
+    agent = serve(node, interval="5ms")
+    agent.after_samples(8)
+    if step_ends:
+        wrapper.parent.exit()
+    moved.set(cgroup=other.cgroup)
+    limits = [metrics.by("job_id", "hpcvet_job_memlock_limit_bytes")
+              for metrics in (agent.after_samples(samples), scrape(node))]
+    assert limits[0] == limits[1] and limits[0]["4242"] == UNLIMITED
+
+
 def footprint(agent):
     """Private memory in KiB, descriptors and threads, of both processes."""
     def of(pid):

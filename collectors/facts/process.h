@@ -27,6 +27,7 @@ typedef struct {
     CpuSet *cpus;             /* NULL when it is the process's mask */
     double load;              /* the share of time that it ran or waited to run */
     double seconds, taken_at; /* the reading that the next load is measured from */
+    double ran;               /* the part of `seconds` on a CPU */
 } Thread;
 
 typedef struct {

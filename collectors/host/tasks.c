@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "collectors/host/internal.h"
@@ -172,8 +173,9 @@ bool host_affinity(Host *host, pid_t pid, pid_t tid, CpuSet *cpus)
     return true;
 }
 
-double host_thread_seconds(Host *host, pid_t pid, pid_t tid)
+double host_thread_seconds(Host *host, pid_t pid, pid_t tid, double *ran)
 {
+    *ran = NAN;
     g_autoptr(json_t) stored =
         host->root ? host_recall(host, "process-runtime", thread_key(pid, tid).text) : NULL;
     if (stored)
@@ -190,10 +192,20 @@ double host_thread_seconds(Host *host, pid_t pid, pid_t tid)
     ssize_t got = read(fd, text, sizeof text - 1);
     close(fd);
     text[MAX(got, 0)] = '\0';
-    double seconds = (text_number(text) + text_number(strchr(text, ' '))) / 1e9;
+    *ran = text_number(text) / 1e9;
+    double seconds = *ran + text_number(strchr(text, ' ')) / 1e9;
     if (host->recording && !isnan(seconds))
         host_note(host, "process-runtime", thread_key(pid, tid).text, json_real(seconds));
     return seconds;
+}
+
+double host_process_seconds(Host *host, pid_t pid)
+{
+    clockid_t clock;
+    struct timespec time;
+    if (host->root || clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &time) < 0)
+        return NAN;
+    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
 }
 
 /* Whether `path` is `prefix` and a number. */

@@ -30,8 +30,11 @@ void host_threads(Host *host, pid_t pid, GArray *tids);
 
 bool host_affinity(Host *host, pid_t pid, pid_t tid, CpuSet *cpus);
 
-/* The seconds that a thread has run or waited to run. */
-double host_thread_seconds(Host *host, pid_t pid, pid_t tid);
+/* The seconds that a thread has run or waited to run. `ran` gets the first alone, or NaN. */
+double host_thread_seconds(Host *host, pid_t pid, pid_t tid, double *ran);
+
+/* The seconds that all its threads have run, ended ones too. Cheaper than any read; NaN for a tree. */
+double host_process_seconds(Host *host, pid_t pid);
 
 /* Counts the descriptors, and with `walk` reads each link too. */
 bool host_descriptors(Host *host, pid_t pid, bool walk, Descriptors *descriptors);

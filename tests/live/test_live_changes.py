@@ -12,6 +12,7 @@ from support.slurm import MEMLOCK_64K
 
 # A task prints its PID, and then runs each line that the test sends it.
 OBEDIENT = 'echo "pid $$"; while read -r line; do eval "$line"; done <>/run/orders-$SLURM_PROCID'
+ONE_OF_NINE = "OMPI_COMM_WORLD_RANK=1 OMPI_COMM_WORLD_SIZE=9 OMPI_COMM_WORLD_LOCAL_SIZE=1 PMIX_NAMESPACE=77"
 
 needs_two_cpus = pytest.mark.skipif(not {0, 1} <= os.sched_getaffinity(0), reason="needs CPUs 0 and 1")
 
@@ -136,8 +137,7 @@ def test_a_pid_is_reused_between_two_samples(make_slurm, serve, agree, first_in_
     job = start_obedient_tasks(slurm, 1)
     node.sh("mkfifo /run/orders-outside")
     node.popen(["bash", "-c", OBEDIENT], env={"SLURM_PROCID": "outside"})
-    rank = "OMPI_COMM_WORLD_RANK=1 OMPI_COMM_WORLD_SIZE=9 OMPI_COMM_WORLD_LOCAL_SIZE=1 PMIX_NAMESPACE=77"
-    starts = [(0, f"{rank} sleep 1d &"), ("outside", "sleep 1d &")][::1 if first_in_job else -1]
+    starts = [(0, f"{ONE_OF_NINE} sleep 1d &"), ("outside", "sleep 1d &")][::1 if first_in_job else -1]
 
     def start_as_5000(task, line):
         node.sh("echo 4999 >/proc/sys/kernel/ns_last_pid")  # of this PID namespace only
@@ -152,6 +152,49 @@ def test_a_pid_is_reused_between_two_samples(make_slurm, serve, agree, first_in_
         wait_until(lambda: not node.path("/proc/5000").exists(), "process 5000 to end")
         start_as_5000(*starts[1])
     assert agree(agent).value("hpcvet_launch_world_ranks", job_id=job) == (None if first_in_job else 9)
+
+
+WAITS = "bash -c 'echo; read -r <>/run/silent'"
+
+
+@pytest.mark.parametrize("last_pid", [None, 300, 9000], ids=["rising", "wrapped", "far-ahead"])
+def test_a_process_comes_and_goes_within_one_sample(make_slurm, serve, last_pid):
+    slurm = make_slurm()
+    slurm.node.sh("echo 5000 >/proc/sys/kernel/ns_last_pid")  # of this PID namespace only
+    agent = serve(slurm.node)
+    job = start_obedient_tasks(slurm, 1)
+    slurm.node.sh("mkfifo -m 666 /run/silent")
+    agent.after_samples(24)  # by now no probe follows the step
+    for _ in range(3):
+        if last_pid:
+            slurm.node.sh(f"echo {last_pid} >/proc/sys/kernel/ns_last_pid")
+        order_and_wait(slurm, 0, f"exec 5< <({ONE_OF_NINE} exec {WAITS}); read -u5")
+        assert agent.after_samples(1).value("hpcvet_launch_world_ranks", job_id=job) == 9
+        order_and_wait(slurm, 0, "kill $!; wait $!")
+        assert agent.after_samples(1).value("hpcvet_launch_world_ranks", job_id=job) is None
+
+
+WAKES_A_THREAD = """
+import hashlib, threading
+def compute():
+    hashlib.pbkdf2_hmac("sha512", b"", b"", 2**31 - 1)
+threading.Thread(target=lambda: open("/run/wake").read() and compute()).start()
+print("ready", flush=True)
+compute()
+"""
+
+
+@needs_two_cpus
+def test_a_thread_that_has_long_slept_begins_to_compute(make_slurm, serve):
+    slurm = make_slurm(cpus=2)
+    slurm.node.sh("mkfifo -m 666 /run/wake")
+    slurm.node.write("/run/task.py", WAKES_A_THREAD)
+    agent = serve(slurm.node)
+    job = slurm.sbatch("srun taskset -c 0 /usr/bin/python3 /run/task.py", "--cpus-per-task=2")
+    slurm.wait_for_output(job, "ready")
+    assert agent.after_samples(48).findings == {}
+    slurm.node.path("/run/wake").write_text("now")
+    agent.wait_for(lambda metrics: metrics.findings == {"threads-share-cpus": "warning"})
 
 
 def test_a_live_snapshot_replays_to_the_same_findings(make_slurm, make_machine, serve, mpi_programs):
