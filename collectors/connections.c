@@ -98,7 +98,8 @@ static bool visit(const Socket *socket, void *data)
     if (holder && survey->scope != DUMP_LISTENERS)
         holder->sockets_found++;
     if (survey->local_ports && socket->local_port >= survey->first_port &&
-        socket->local_port <= survey->last_port)
+        socket->local_port <= survey->last_port &&
+        !hwloc_bitmap_isset(survey->local_ports, socket->local_port))
         used |= hwloc_bitmap_set(survey->local_ports, socket->local_port) == 0;
     if (is_full(socket) && survey->facts->network.full_listeners->len < 8) {
         g_array_append_vals(survey->facts->network.full_listeners, socket, 1);

@@ -124,7 +124,7 @@ class Process:
         files: dict[str, object] = {
             "cmdline": nul_separated([] if self.zombie else self.argv),
             "environ": nul_separated([] if self.zombie else (f"{k}={v}" for k, v in self.env.items())),
-            "exe": Link(self.program or os.path.join("/usr/bin", self.argv[0])),
+            "exe": Link(self.program or os.path.join("/usr/bin", self.argv[0][:255])),
             "limits": self._limits(),
             "cgroup": self.node.cgroups.membership(self.cgroup),
             "uid_map": f"{0:10} {first_uid:10} {uids:10}",
