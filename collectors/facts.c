@@ -49,10 +49,7 @@ const char *facts_sysctl_text(const Facts *facts, const char *name)
 
 double facts_sysctl(const Facts *facts, const char *name, unsigned index)
 {
-    const char *text = facts_sysctl_text(facts, name);
-    while (text && index-- > 0)
-        text = strchr(text + 1, ' ');
-    return text_number(text);
+    return text_number_at(facts_sysctl_text(facts, name), index);
 }
 
 bool subnet_holds(const InterfaceAddress *subnet, const Address *address)

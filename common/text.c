@@ -63,6 +63,13 @@ double text_number(const char *text)
     return isfinite(number) ? number : NAN;
 }
 
+double text_number_at(const char *text, unsigned index)
+{
+    while (text && *text && index-- > 0)
+        text = strchr(text + 1, ' ');
+    return text_number(text);
+}
+
 int text_index(const char *text)
 {
     size_t digits = text ? strspn(text, "0123456789") : 0;

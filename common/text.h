@@ -22,6 +22,9 @@ Phrase text_plural(double count, const char *noun); /* "1 rank", "4 ranks" */
 /* The number that `text` starts with, after blanks; NaN if there is none, or no text. */
 double text_number(const char *text);
 
+/* The same for one of several words with a space between them; the first is 0. */
+double text_number_at(const char *text, unsigned index);
+
 /* A whole string of up to nine digits; -1 for anything else, and for NULL. */
 int text_index(const char *text);
 

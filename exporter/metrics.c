@@ -65,8 +65,9 @@ static void add_sysctl(Series *series, const Sysctl *sysctl)
     } else if (!strchr(value, ' ')) {
         ADD(series, M_SYSCTL, text_number(value), sysctl->name, "");
     } else {
-        for (int index = 0; value; value = strchr(value + 1, ' '))
-            ADD(series, M_SYSCTL, text_number(value), sysctl->name, text_phrase("%d", index++).text);
+        double number;
+        for (unsigned index = 0; !isnan(number = text_number_at(value, index)); index++)
+            ADD(series, M_SYSCTL, number, sysctl->name, text_phrase("%u", index).text);
     }
 }
 

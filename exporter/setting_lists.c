@@ -78,8 +78,9 @@ static void add_sysctl(List *list, const Sysctl *sysctl)
         add_text(list, "sysctl", sysctl->name, value);
         return;
     }
-    for (int index = 0; value; value = strchr(value + 1, ' '))
-        add_number(list, "sysctl", text_phrase("%s:%d", sysctl->name, index++).text, text_number(value));
+    double number;
+    for (unsigned index = 0; !isnan(number = text_number_at(value, index)); index++)
+        add_number(list, "sysctl", text_phrase("%s:%u", sysctl->name, index).text, number);
 }
 
 /* A node has one vote for a board's firmware, however many such boards it holds. */

@@ -69,7 +69,8 @@ class Process:
         """`env` adds to the inherited variables (None removes one). The default age is at most an hour."""
         merged = {name: value for name, value in {**self.env, **(env or {})}.items() if value is not None}
         started = max(self.started, self.node.uptime - 3600) if age is None else self.node.uptime - age
-        own = {"comm": None, "program": None, "busy": False, "threads": (), "holds": (), "pinned": 0, **changes}
+        own = {"comm": None, "program": None, "busy": False, "threads": (), "holds": (), "pinned": 0,
+               **changes}
         child = dataclasses.replace(self, pid=pid or self.node.next_pid(), parent=self, env=merged,
                                     argv=shlex.split(command) if isinstance(command, str) else command,
                                     started=started, **own)
