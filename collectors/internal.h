@@ -31,7 +31,7 @@ typedef struct {
     GArray *trusted_users;
     pid_t last_pid;        /* at the last sample or probe */
     pid_t sampled_pids[2]; /* the same at the last two samples, the older first */
-    bool listed;
+    bool incomplete;       /* a read failed, so a process with an old PID may be missing */
 } ProcessTable;
 
 typedef struct {

@@ -127,8 +127,10 @@ static void take_stat(Collector *collector, Tracked *tracked, const ProcStat *st
 
 static bool read_stat(Collector *collector, pid_t pid, ProcStat *stat)
 {
-    return host_read(collector->host, READ_SMALL, collector->text, "proc/%d/stat", pid) &&
-           proc_parse_stat(collector->text->str, stat);
+    if (host_read(collector->host, READ_SMALL, collector->text, "proc/%d/stat", pid))
+        return proc_parse_stat(collector->text->str, stat);
+    collector->processes.incomplete |= errno != ENOENT && errno != ESRCH;
+    return false;
 }
 
 static void look_again(Collector *collector, Tracked *tracked)
@@ -168,7 +170,9 @@ static pid_t first_to_list(Collector *collector)
     table->sampled_pids[0] = previous;
     table->sampled_pids[1] = table->last_pid = last;
     bool rose_a_little = before > 0 && before <= previous && previous <= last && last - before < FEW_PIDS;
-    return rose_a_little && table->listed && !takes_turn(collector, TURN_PROCESSES) ? before + 1 : 0;
+    bool whole = !rose_a_little || table->incomplete || takes_turn(collector, TURN_PROCESSES);
+    table->incomplete = false;
+    return whole ? 0 : before + 1;
 }
 
 static void visit_known(Collector *collector, Tracked *tracked, guint32 birth)
@@ -188,7 +192,7 @@ static void visit_all(Collector *collector)
     EACH(Tracked, tracked, table->order)
         if (tracked->process.pid < first && host_has_process(tracked->process.pid))
             visit_known(collector, tracked, tracked->birth);
-    table->listed = host_processes(collector->host, first, table->listing);
+    table->incomplete |= !host_processes(collector->host, first, table->listing);
     g_autoptr(GArray) was_inert = table->inert;
     const PidEntry *old = (PidEntry *)(void *)was_inert->data;
     guint at = 0;

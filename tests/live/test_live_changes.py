@@ -174,6 +174,17 @@ def test_a_process_comes_and_goes_within_one_sample(make_slurm, serve, last_pid)
         assert agent.after_samples(1).value("hpcvet_launch_world_ranks", job_id=job) is None
 
 
+@pytest.mark.once  # the leak checker does not run under strace
+def test_a_daemon_that_could_not_be_read_once_is_back_in_the_next_sample(make_slurm, serve):
+    node = make_slurm().node
+    stat = f"/proc/{node.sh('pgrep -xo slurmd').strip()}/stat"
+    agent = serve(node, prefix=["strace", "-Do/run/trace", f"-P{stat[1:]}", "-einject=openat:error=ENOMEM:when=8"])
+    wait_until(lambda: "ENOMEM" in node.path("/run/trace").read_text(), "the failure")
+    metrics = agent.after_samples(8)
+    assert metrics.value("hpcvet_daemon_up", daemon="slurmd") == 1
+    assert metrics.value("hpcvet_findings_total", check="daemon-down") == 0
+
+
 WAKES_A_THREAD = """
 import hashlib, threading
 def compute():
