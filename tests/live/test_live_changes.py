@@ -178,7 +178,8 @@ def test_a_process_comes_and_goes_within_one_sample(make_slurm, serve, last_pid)
 def test_a_daemon_that_could_not_be_read_once_is_back_in_the_next_sample(make_slurm, serve):
     node = make_slurm().node
     stat = f"/proc/{node.sh('pgrep -xo slurmd').strip()}/stat"
-    agent = serve(node, prefix=["strace", "-Do/run/trace", f"-P{stat[1:]}", "-einject=openat:error=ENOMEM:when=8"])
+    fails_once = ["strace", "-Do/run/trace", f"-P{stat[1:]}", "-einject=openat:error=ENOMEM:when=8"]
+    agent = serve(node, prefix=fails_once)
     wait_until(lambda: "ENOMEM" in node.path("/run/trace").read_text(), "the failure")
     metrics = agent.after_samples(8)
     assert metrics.value("hpcvet_daemon_up", daemon="slurmd") == 1
